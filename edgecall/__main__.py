@@ -1,0 +1,3 @@
+from edgecall.cli import main
+
+main(prog_name="edgecall")

@@ -1,0 +1,1 @@
+"""Calibration, quantisation schemes and error measures, on numpy alone."""

@@ -1,0 +1,1 @@
+"""What runs on the device: the model, the wire formats and the agent."""

@@ -1,0 +1,86 @@
+"""What passes between the model and the code that steers it."""
+
+import threading
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+from edgecall.runtime.errors import Error
+
+
+class Prompt(NamedTuple):
+    """Wire text in two parts. The model computes `prefix` once and keeps it; the cut lies between two tokens."""
+
+    prefix: bytes
+    rest: bytes
+
+
+class Token(NamedTuple):
+    """One generated token."""
+
+    id: int
+    piece: bytes  # wire text; it may hold part of a character
+    probability: float  # over the whole vocabulary, before any constraint or sampling
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """Seeded sampling among the `top_k` likeliest tokens that the constraint allows."""
+
+    temperature: float = 1.0
+    top_k: int = 64
+    top_p: float = 1.0
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if not (0 < self.temperature < float("inf") and self.top_k >= 1 and 0 < self.top_p <= 1):
+            raise Error(f"{self} is out of range: use temperature > 0, top_k >= 1 and 0 < top_p <= 1.")
+
+
+class Constraint(Protocol):
+    """An immutable state of a grammar over wire text. A stop token is allowed only where its piece is."""
+
+    def advance(self, piece: bytes) -> Self | None:
+        """The state after `piece`, or None if no valid output goes on that way."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether the output is complete, so that decoding ends without waiting for a stop token."""
+
+
+class Drafter(Protocol):
+    """Guesses at what the model will write, which it verifies in one pass. A bad guess only costs time."""
+
+    def guess(self, output: bytes) -> Iterable[tuple[float, bytes]]:
+        """Mutually exclusive continuations of `output`, each with its chance. `output` only grows between calls."""
+
+
+class Decoder(Protocol):
+    """What the agent needs of a model."""
+
+    @property
+    def layout(self) -> str:
+        """The turn layout: a key of `text.SPELLINGS`."""
+
+    @property
+    def native(self) -> bool:
+        """Whether the vocabulary has FunctionGemma's control tokens."""
+
+    @property
+    def context(self) -> int:
+        """The most tokens that a prompt and its output may have together."""
+
+    def encode(self, wire: bytes) -> list[int]:
+        """The token ids of wire text."""
+
+    def decode(
+        self,
+        prompt: Prompt,
+        *,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        drafter: Drafter | None = None,
+        sampling: Sampling | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Generator[Token, None, None]:
+        """Tokens up to and including a stop token, or until the constraint is finished or the tokens run out."""

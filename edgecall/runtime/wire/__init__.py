@@ -1,0 +1,1 @@
+"""How tools, calls and results are spelled for a model, and read back."""
