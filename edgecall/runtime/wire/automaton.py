@@ -13,7 +13,7 @@ A state is all the threads that the input so far leaves alive. States are intern
 import threading
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Any, Self, cast
+from typing import Any, final
 
 Thread = tuple[Any, ...]
 
@@ -54,8 +54,9 @@ def many(element: Any) -> Iterable[Thread]:
     return (), (element, (many, element))
 
 
+@final
 class State:
-    """A place in a grammar; a `Constraint`. Bit `b` of `allowed` says whether byte `b` can come next."""
+    """A place in a grammar; a `Constraint`. Byte `b` can come next only if bit `b` of `allowed` is set."""
 
     __slots__ = ("_moves", "_waiting", "allowed", "cut", "finished", "marks")
 
@@ -87,15 +88,15 @@ class State:
             self.allowed |= first
         self.finished = complete and not self.allowed
 
-    def advance(self, piece: bytes) -> Self | None:
+    def advance(self, piece: bytes) -> "State | None":
         """The state after `piece`, or None if no valid output goes on that way."""
-        state: State | None = self
+        state: State = self
         for byte in piece:
-            assert state is not None
-            state = state._moves.get(byte) or state.step(byte)
-            if state is None:
+            following = state._moves.get(byte) or state.step(byte)
+            if following is None:
                 return None
-        return cast("Self", state)
+            state = following
+        return state
 
     def step(self, byte: int) -> "State | None":
         """`advance` by one byte."""

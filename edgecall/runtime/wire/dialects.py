@@ -9,14 +9,12 @@ from edgecall.runtime.errors import Error
 Schema = dict[str, Any]
 
 MAX_DEPTH = 32  # levels of a schema, and of the arguments of a call
-MAX_PARTS = 10_000  # subschemas and enum values of one tool, with every reference written out
+MAX_PARTS = 10_000  # subschemas, enum values and required names of one tool, with every reference written out
 MAX_ENUM = 2_000
 
 TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
-_ALIASES = {
-    **{"str": "string", "int": "integer", "float": "number", "double": "number", "bool": "boolean"},
-    **{"list": "array", "tuple": "array", "dict": "object"},
-}
+_ALIASES = {"str": "string", "int": "integer", "float": "number", "double": "number", "bool": "boolean"}
+_ALIASES |= {"list": "array", "tuple": "array", "dict": "object"}
 _ONE_SCHEMA = {"items", "additionalProperties", "contains", "propertyNames", "not", "if", "then", "else"}
 _ONE_SCHEMA |= {"unevaluatedItems", "unevaluatedProperties"}
 _SCHEMA_LIST = {"anyOf", "oneOf", "allOf", "prefixItems"}
@@ -50,6 +48,7 @@ def standardize(root: Schema) -> Schema:
     budget = Budget()
 
     def visit(node: Any, path: tuple[str, ...], open_refs: tuple[str, ...]) -> Any:
+        budget.spend(1)
         if isinstance(node, bool):
             return node
         where = "/".join(path) or "parameters"
@@ -58,7 +57,7 @@ def standardize(root: Schema) -> Schema:
         if len(path) >= MAX_DEPTH or len(open_refs) >= MAX_DEPTH:
             raise Error(f"the schema is nested over {MAX_DEPTH} levels deep. Flatten it.")
         node = _modernize(node, where)
-        budget.spend(1 + len(node.get("enum", ())))
+        budget.spend(len(node.get("enum", ())) + len(node.get("required", ())))
         schema = {key: value for key, value in node.items() if key not in _DROPPED}
         for key, value in schema.items():
             if key in _ONE_SCHEMA:

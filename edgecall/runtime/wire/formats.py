@@ -8,7 +8,7 @@ from edgecall.runtime.errors import Error
 from edgecall.runtime.text import SPELLINGS
 from edgecall.runtime.wire import native, prompted
 from edgecall.runtime.wire.automaton import State, start
-from edgecall.runtime.wire.grammar import Rules
+from edgecall.runtime.wire.grammar import rules
 from edgecall.runtime.wire.native import TRIGGER
 from edgecall.runtime.wire.parser import Parser
 from edgecall.runtime.wire.records import Declaration, Message, Turn
@@ -49,7 +49,7 @@ class Format:
             offered, choice = {name: offered[name]}, "required"
         if choice == "required" and not offered:
             raise Error("tool_choice is 'required', but there are no tools. Give a tool, or use 'auto'.")
-        return start((Rules(self.syntax).turn, tuple(offered.items()), choice, parallel))
+        return start((rules(self.syntax, reading=False).turn, tuple(offered.items()), choice, parallel))
 
     def parse(self, output: bytes, tools: Sequence[Declaration]) -> Turn:
         """An output, up to its first stop. Names and arguments are as the model gave them: validate before running."""

@@ -6,6 +6,7 @@ any argument may be null, and a number may have any value: a mask there would tu
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 
 from edgecall.runtime.text import CONTROLS, EOS, STOPS, TURN_END, to_wire
 from edgecall.runtime.wire.automaton import Mark, Thread, either, many, mask, up_to
@@ -70,12 +71,12 @@ _ANY_NAME = (_NAME_CHARACTER, (many, _NAME_CHARACTER))
 _JSON_CHARACTER = (either, ((_character, _bytes(0x20, 0x7F) & ~mask(b'"\\')),), (b"\\", _JSON_ESCAPE))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rules:
     """One format's grammar. When `reading`, it takes any name and any arguments, so that the parser can report them."""
 
     syntax: Syntax
-    reading: bool = False
+    reading: bool
 
     def turn(self, tools: Tools, choice: str, parallel: bool) -> Threads:
         """A whole output; `choice` is "auto", "required" or "none"."""
@@ -166,7 +167,7 @@ class Rules:
         return self.syntax.quote, (many, character), self.syntax.quote
 
     def _object(self, shape: Shape, room: int) -> Threads:
-        members = (self._members, shape, frozenset(), room - 1)
+        members: Thread = (self._members, shape, frozenset(), room - 1)
         yield Mark.OBJECT, b"{", self._gap, (either, (), (members,)), b"}", Mark.END
 
     def _members(self, shape: Shape, used: frozenset[str], room: int) -> Threads:
@@ -184,3 +185,9 @@ class Rules:
         more = (b",", self._gap, (self._members, shape, used, room))
         after = (either, (), more) if key is None or len(used) < len(shape.properties) else _NOTHING
         yield *self._colon(), (self._value, member, True, room), self._gap, after
+
+
+@cache
+def rules(syntax: Syntax, *, reading: bool) -> Rules:
+    """The one instance of these rules. Bound methods are equal only on one object, and states are interned by them."""
+    return Rules(syntax, reading)

@@ -10,7 +10,7 @@ from typing import Any
 
 from edgecall.runtime.text import CALL_END, CONTROLS, STOPS
 from edgecall.runtime.wire.automaton import Mark, State, start
-from edgecall.runtime.wire.grammar import NUMBER, WORDS, Rules
+from edgecall.runtime.wire.grammar import NUMBER, WORDS, rules
 from edgecall.runtime.wire.records import Call, CallSpans, Declaration, Span, Turn
 from edgecall.runtime.wire.schema import ANY, Shape
 from edgecall.runtime.wire.syntax import Syntax
@@ -45,7 +45,7 @@ class Parser:
         self._syntax = syntax
         self._tools = tools
         names = () if syntax.native else tuple((tool.name, ANY) for tool in tools)
-        self._call = start((Rules(syntax, reading=True).call, names))
+        self._call = start((rules(syntax, reading=True).call, names))
 
     def prose(self) -> bytes:
         """The start of a growing output that no later byte can turn into a call."""

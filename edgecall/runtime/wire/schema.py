@@ -71,10 +71,11 @@ def _resolve(text: bytes) -> Shape:
 
 
 def _shape(schema: Schema | bool, budget: Budget) -> Shape:
+    budget.spend(1)
     if isinstance(schema, bool):
         return ANY
     flat = _fold([schema])
-    budget.spend(1 + len(flat.get("enum", ())))
+    budget.spend(len(flat.get("enum", ())))
     if union := next((key for key in ("anyOf", "oneOf") if key in flat), None):
         rest = {key: value for key, value in flat.items() if key != union}
         forms = [_shape(_fold([option, rest]), budget) for option in flat[union]]

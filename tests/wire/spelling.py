@@ -1,0 +1,53 @@
+"""Wire text as the tests write it."""
+
+import json
+
+from edgecall.runtime.text import SPELLINGS
+from edgecall.runtime.wire.formats import format_for
+from edgecall.runtime.wire.records import Declaration
+
+NATIVE = format_for("gemma", native=True)
+GEMMA = format_for("gemma", native=False)
+CHATML = format_for("chatml", native=False)
+
+SHORT = {"¦": "<escape>", "⟦": "<start_function_call>", "⟧": "<end_function_call>", "§": "<start_function_response>"}
+SHORT["¶"] = "<end_of_turn>"
+
+
+def wire(text):
+    for short, spelling in SHORT.items():
+        text = text.replace(short, spelling)
+    data = text.encode()
+    for control, spelling in SPELLINGS["gemma"].items():
+        data = data.replace(spelling.encode(), control)
+    return data
+
+
+def declare(name="f", /, required=(), **properties):
+    """A tool whose properties are schemas, or just type names."""
+    properties = {key: {"type": part} if isinstance(part, str) else part for key, part in properties.items()}
+    return Declaration(name, "d", {"type": "object", "properties": properties, "required": list(required)})
+
+
+def rows(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def calls_of(turn):
+    assert turn.error is None
+    return [(call.name, call.arguments) for call in turn.calls]
+
+
+AWKWARD = [
+    declare("set", required=["room"], room="string", on="boolean", level={"type": "integer", "maximum": 100}),
+    declare("set_mode", mode={"enum": ["heat", "heater", 'a"b', "é"]}, rpm={"type": "integer", "enum": [3, 10]}),
+    Declaration("auto"),
+    declare(
+        "a-b.c",
+        rows={"type": "array", "items": declare(k="string", n="number").parameters},
+        free={"type": "dict"},
+        anything={},
+        either={"anyOf": [{"type": "integer"}, {"enum": ["max"]}, {"type": "array"}, {"type": "null"}]},
+        **{"a:b": "string", "first name": "string", "": "null"},
+    ),
+]
