@@ -4,13 +4,35 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from edgecall.runtime.agent.agent import Agent as Agent
+    from edgecall.runtime.agent.chat import Chat as Chat
+    from edgecall.runtime.agent.eventloop import to_thread as to_thread
+    from edgecall.runtime.agent.files import load_tools as load_tools
+    from edgecall.runtime.agent.records import Reply as Reply
+    from edgecall.runtime.agent.results import Result as Result
+    from edgecall.runtime.agent.tools import Tool as Tool
+    from edgecall.runtime.agent.tools import tool as tool
+    from edgecall.runtime.contract import Sampling as Sampling
     from edgecall.runtime.errors import Cancelled as Cancelled
     from edgecall.runtime.errors import Error as Error
+    from edgecall.runtime.errors import TooLong as TooLong
+    from edgecall.runtime.wire.records import Call as Call
 
 # Names resolve on first use, so that `edgecall --help` does not wait for numpy and onnxruntime.
 _HOMES = {
+    "Agent": "agent.agent",
+    "Call": "wire.records",
     "Cancelled": "errors",
+    "Chat": "agent.chat",
     "Error": "errors",
+    "Reply": "agent.records",
+    "Result": "agent.results",
+    "Sampling": "contract",
+    "TooLong": "errors",
+    "Tool": "agent.tools",
+    "load_tools": "agent.files",
+    "to_thread": "agent.eventloop",
+    "tool": "agent.tools",
 }
 __all__ = sorted(_HOMES)
 

@@ -7,7 +7,7 @@ import click
 
 from edgecall.runtime.errors import Error
 
-COMMANDS = ["export"]
+COMMANDS = ["demo", "export", "run", "chat"]
 
 
 class Commands(click.Group):

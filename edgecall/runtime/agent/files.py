@@ -1,0 +1,92 @@
+"""Reads tools from a Python or JSON file."""
+
+import inspect
+import json
+import os
+import sys
+import traceback
+import types
+from pathlib import Path
+from typing import Any
+
+from edgecall.runtime.agent import limits
+from edgecall.runtime.agent.tools import Tool, as_tools, folded
+from edgecall.runtime.errors import Error
+
+
+def load_tools(path: str | os.PathLike[str]) -> list[Tool]:
+    """The tools of a .json file, or of a .py file, which is run: its `TOOLS` list, or else its public functions."""
+    file = Path(path).expanduser()
+    read = {".py": _from_python, ".json": _from_json}.get(file.suffix.lower())
+    if read is None:
+        raise Error(f"{file} is neither a .py nor a .json file. Tools are Python functions or JSON declarations.")
+    try:
+        with file.open("rb") as stream:
+            source = stream.read(limits.TOOL_FILE_BYTES + 1)
+        if len(source) > limits.TOOL_FILE_BYTES:
+            raise Error(f"It is over the limit of {limits.TOOL_FILE_BYTES:,} bytes. Keep only the tools that you use.")
+        tools = as_tools(read(file, source))
+    except OSError as error:
+        raise Error(f"Cannot read the tools in {file}: {error.strerror}.") from error
+    except Error as error:
+        raise Error(f"{file}: {error}") from error
+    if not tools:
+        raise Error(f"{file} has no tools. Define public functions or a TOOLS list in a .py file, or a list in JSON.")
+    return tools
+
+
+def _from_json(file: Path, source: bytes) -> Any:
+    try:
+        document = json.loads(source.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
+    except UnicodeDecodeError as error:
+        raise Error("It is not UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise Error(f"It is not valid JSON: {error}.") from error
+    for wrapper in ("result", "tools"):  # an MCP response, or a request's body
+        if isinstance(document, dict):
+            document = folded(document).get(wrapper, document)
+    return document if isinstance(document, list) else [document]
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entry: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in entry:
+            raise Error(f"An object has the key {key!r} twice. Remove one.")
+        entry[key] = value
+    return entry
+
+
+def _from_python(file: Path, source: bytes) -> Any:
+    module = _run_module(file.resolve(), source)
+    if hasattr(module, "TOOLS"):
+        return module.TOOLS
+    public = [value for name, value in vars(module).items() if not name.startswith("_")]
+    # A function that was also wrapped is offered only with its options, such as `confirm`.
+    wrapped = [value.function for value in public if isinstance(value, Tool)]
+    return dict.fromkeys(
+        value
+        for value in public
+        if isinstance(value, Tool)
+        or (_is_function(value) and value.__module__ == module.__name__ and value not in wrapped)
+    ).keys()
+
+
+def _is_function(value: Any) -> bool:
+    """Whether it is a function, perhaps under a decorator such as `functools.cache`."""
+    return callable(value) and inspect.isfunction(inspect.unwrap(value))
+
+
+def _run_module(file: Path, source: bytes) -> types.ModuleType:
+    module = types.ModuleType(f"edgecall_tools_{abs(hash(file)):x}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module  # dataclasses and pydantic look types up there
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # so that it can import its neighbours, without hiding installed packages
+    try:
+        exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
+        where = f" on line {lines[-1]}" if lines else ""
+        raise Error(f"Running it failed{where} with {type(error).__name__}: {error}") from error
+    return module

@@ -1,0 +1,126 @@
+"""A set of tools as one model is shown them: the prompt for a transcript, and what the model writes after it."""
+
+import bisect
+import codecs
+import math
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from edgecall.runtime.agent import limits, transcript
+from edgecall.runtime.agent.records import Options, Usage
+from edgecall.runtime.contract import Decoder, Drafter, Prompt, Token
+from edgecall.runtime.text import STOPS
+from edgecall.runtime.wire.formats import TRIGGER, format_for
+from edgecall.runtime.wire.records import Declaration, Message, Span, Turn
+
+OnText = Callable[[str], None] | None
+
+_ROOM_TO_WRITE = 256  # tokens of the context that old turns may not take
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What the model wrote in one step, not yet checked."""
+
+    turn: Turn
+    tokens: tuple[Token, ...]
+    truncated: bool  # the tokens ran out before the model had finished
+
+    def probability(self, span: Span) -> float:
+        """The chance that the unconstrained model writes the tokens that touch a span."""
+        chance, start = 1.0, 0
+        for token in self.tokens:
+            if start < span.end and start + len(token.piece) > span.start:
+                chance *= token.probability
+            start += len(token.piece)
+        return chance
+
+    @property
+    def confidence(self) -> float:
+        """The probability of all the calls; for prose, which has many right wordings, that of a typical token."""
+        if spans := self.turn.spans:
+            return self.probability(Span(spans[0].whole.start, spans[-1].whole.end))
+        if self.turn.error or not self.tokens:
+            return 0.0
+        return math.prod(token.probability ** (1 / len(self.tokens)) for token in self.tokens)
+
+
+class Toolbox:
+    """Holds what is made once per tool set, and nothing of any request."""
+
+    def __init__(self, model: Decoder, declarations: Sequence[Declaration], instructions: str) -> None:
+        self._model = model
+        self._declarations = declarations
+        self._instructions = instructions
+        self._format = format_for(model.layout, model.native)
+        self._format.grammar(declarations)  # refuses a bad schema or a repeated name now, not at the first request
+        self._prefix_tokens = lru_cache(maxsize=1)(lambda prefix: len(model.encode(prefix)))
+
+    def prompt(self, messages: Sequence[Message]) -> Prompt:
+        return self._format.render(messages, self._declarations)
+
+    def shown(self, messages: Sequence[Message], options: Options) -> list[Message]:
+        """A transcript as the model sees it: with the system text and the facts, less the turns that do not fit."""
+        count = next((index for index, message in enumerate(messages) if message.role != "system"), len(messages))
+        system, said = self._system(messages[:count]), list(messages[count:])
+        starts = transcript.turn_starts(said)
+        if starts and options.facts:  # they stand after the prefix, so that changing them costs little
+            request = said[starts[-1]]
+            said[starts[-1]] = replace(request, content=f"{options.facts.strip()}\n\n{request.content.strip()}")
+        if len(starts) < 2 or self._fits([*system, *said]):
+            return [*system, *said]
+        first = bisect.bisect(starts, False, hi=len(starts) - 1, key=lambda start: self._fits([*system, *said[start:]]))
+        return [*system, *said[starts[first] :]]
+
+    def propose(self, shown: Sequence[Message], options: Options, usage: Usage, on_text: OnText) -> Proposal:
+        """Lets the model write its next step."""
+        options.raise_if_cancelled()
+        grammar = self._format.grammar(self._declarations, options.tool_choice, options.parallel)
+        prompt = self.prompt(shown)
+        usage.prompts.append(prompt)
+        stream = self._model.decode(
+            prompt,
+            max_tokens=options.max_tokens,
+            constraint=grammar,
+            drafter=self._drafter(shown),
+            sampling=options.sampling,
+            cancel=options.cancel,
+        )
+        tokens, output, sent = [], b"", 0
+        with closing(stream):
+            for token in stream:
+                usage.count_token()
+                tokens.append(token)
+                output += token.piece
+                if on_text and len(prose := self._prose(output)) > sent:
+                    on_text(prose[sent:])
+                    sent = len(prose)
+        turn = self._format.parse(output, self._declarations)
+        if output.endswith(STOPS) or ((end := grammar.advance(output)) and end.finished):
+            return Proposal(turn, tuple(tokens), truncated=False)
+        # Even after a whole call, another may have been coming.
+        error = turn.error or ("The output was cut off after a call." if turn.calls else None)
+        return Proposal(Turn(self._prose(output), error=error, verbatim=turn.verbatim), tuple(tokens), truncated=True)
+
+    def _drafter(self, shown: Sequence[Message]) -> Drafter | None:
+        return None
+
+    def _system(self, given: Sequence[Message]) -> list[Message]:
+        text = "\n\n".join(filter(None, (self._instructions.strip(), *(message.content for message in given))))
+        if self._model.native and self._declarations and TRIGGER.lower() not in " ".join(text.lower().split()):
+            text = f"{text}\n{TRIGGER}"
+        return [Message("system", text)] if text else []
+
+    def _fits(self, messages: Sequence[Message]) -> bool:
+        prefix, rest = self.prompt(messages)
+        room = self._model.context - _ROOM_TO_WRITE
+        if len(rest) <= min(limits.HISTORY_TOKENS, room - len(prefix)):  # no token is shorter than a byte
+            return True
+        return len(self._model.encode(rest)) <= min(limits.HISTORY_TOKENS, room - self._prefix_tokens(prefix))
+
+    def _prose(self, output: bytes) -> str:
+        """The whole characters of a partial output that are surely not part of a call."""
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        return decoder.decode(self._format.prose(output, self._declarations)).strip()

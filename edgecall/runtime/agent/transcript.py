@@ -1,0 +1,43 @@
+"""Reads a transcript. A turn is one user message and all that follows it, up to the next."""
+
+from collections.abc import Sequence
+
+from edgecall.runtime.agent import limits
+from edgecall.runtime.errors import Error
+from edgecall.runtime.text import to_wire
+from edgecall.runtime.wire.records import Call, Message
+
+
+def user_message(text: str) -> Message:
+    """A user's words as a message, if they can be a request."""
+    if not isinstance(text, str):
+        raise Error(f"A request must be text, not {type(text).__name__}.")
+    if len(text) > limits.REQUEST_CHARACTERS:
+        raise Error(f"The request has {len(text):,} characters. Shorten it to {limits.REQUEST_CHARACTERS:,} or fewer.")
+    if not text.strip():
+        raise Error("The request is empty. Say what you want done.")
+    to_wire(text)
+    return Message("user", text)
+
+
+def turn_starts(messages: Sequence[Message]) -> list[int]:
+    return [index for index, message in enumerate(messages) if message.role == "user"]
+
+
+def rounds(messages: Sequence[Message]) -> list[tuple[Call, ...]]:
+    """The calls made since the user last spoke, step by step."""
+    start = max(turn_starts(messages), default=0)
+    return [message.calls for message in messages[start:] if message.calls]
+
+
+def latest_round(messages: Sequence[Message]) -> tuple[tuple[Call, ...], Sequence[Message]]:
+    """The calls that the transcript ends with, if it does, and the results that they have so far."""
+    end = len(messages)
+    while end and messages[end - 1].role == "tool":
+        end -= 1
+    return (messages[end - 1].calls if end else ()), messages[end:]
+
+
+def unanswered(messages: Sequence[Message]) -> tuple[Call, ...]:
+    calls, results = latest_round(messages)
+    return calls[len(results) :]
