@@ -7,7 +7,7 @@ import click
 
 from edgecall.runtime.errors import Error
 
-COMMANDS = ["demo", "export", "run", "chat"]
+COMMANDS = ["demo", "export", "run", "chat", "eval"]
 
 
 class Commands(click.Group):

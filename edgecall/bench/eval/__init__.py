@@ -1,0 +1,1 @@
+"""Scores an agent on labelled cases."""
