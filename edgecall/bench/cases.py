@@ -125,15 +125,15 @@ def _case(entry: Any, default_id: str, truths: Callable[[], Mapping[str, Any]]) 
         raise Error(f'a case is an object such as {{"request": "...", "calls": [...]}}, not {entry!r:.60}.')
     _check_depth(entry)
     row = folded(entry)
-    if "question" in row and "function" in row:
-        case = _from_bfcl(row, truths)
+    tools = row.get("tools")
+    if isinstance(row.get("question"), list):
+        case, tools = _from_bfcl(row, truths), row.get("function")
     elif "messages" in row:
         case = _from_exchange(_messages(row["messages"]))
     else:
         case = _from_ours(row)
     for text in (case.request, *case.replies):
         user_message(text)
-    tools = row.get("tools", row["function"] if "question" in row and "function" in row else None)
     if tools is not None and not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
         raise Error("its tools must be a list of declarations.")
     return replace(
@@ -208,7 +208,7 @@ def _from_exchange(messages: list[Message]) -> Case:
 
 def _from_bfcl(row: Mapping[str, Any], truths: Callable[[], Mapping[str, Any]]) -> Case:
     turns, category = row["question"], re.sub(r"_[\d-]+$", "", str(row.get("id")))
-    if not isinstance(turns, list) or len(turns) != 1 or "java" in category:
+    if len(turns) != 1 or "function" not in row or "java" in category:
         raise Error("only BFCL's single-turn categories for Python can be scored. Choose one, such as live_simple.")
     case = replace(_from_exchange([*_messages(turns[0]), Message("assistant")]), kind=category)
     if "relevance" in category:
