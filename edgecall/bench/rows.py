@@ -71,6 +71,8 @@ def _csv_rows(text: str) -> Rows:
         try:
             if any(cells[len(columns) :]):
                 raise Error("it has more cells than the header. Put quotes around a cell that holds the separator.")
+            if len(cells) == 1:
+                raise Error("it has one cell. Remove it if it is a note; if it is a case, add its empty cells.")
             row: dict[str, Any] = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
             calls = _calls(row)
             if "request" in row:

@@ -52,7 +52,7 @@ def question(id, *messages):
         ("a.csv", table(",")),
         ("mes cas é.CSV", "\ufeff" + table(";", ["sep=;", "My cases~~", "", *TABLE, "~~"], "\r\n")),
         ("a.tsv", table("\t", [" Utterance ~Expected tool~ARGS~Notes", *TABLE[1:3], "thanks~None~-~polite"])),
-        ("a.csv", table(", ", [*TABLE[:3], TABLE[0], "thanks"], "\r")),
+        ("a.csv", table(", ", [*TABLE[:3], TABLE[0], "thanks~"], "\r")),
     ],
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, name, text):
@@ -87,6 +87,7 @@ def test_a_table_may_hold_the_calls_as_json(read):
         ("a.csv", "request,tool,arguments\nx,light,room=den", "line 2: 'room=den' is not JSON"),
         ("a.csv", "request,tool,arguments\nwell, go,ping,{}", "line 2: it has more cells"),
         ("a.csv", 'request,tool,arguments\n"x,,\ny,,', "line 2: unexpected end"),
+        ("a.csv", "request,tool,arguments\nthanks,,\nExported today", "line 3: it has one cell"),
         ("a.csv", "request,tool,arguments\nthanks,,\n,ping,", "line 3: its request is empty"),
     ],
     ids=lambda value: repr(value)[:30],

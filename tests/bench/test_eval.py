@@ -165,6 +165,7 @@ def test_a_sample_is_the_same_each_time(run):
     [
         ({"name": "Light"}, "'Light', which is not a tool"),
         ({"name": "light", "arguments": {"rom": 1}}, "argument 'rom'"),
+        ({"name": "timer", "arguments": {"minutes": "5"}}, "takes minutes as integer, not as '5'"),
     ],
 )
 def test_a_label_that_cannot_be_met_is_refused_with_its_line(run, label, message):

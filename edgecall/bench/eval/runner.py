@@ -16,6 +16,8 @@ from edgecall.runtime.contract import Decoder
 from edgecall.runtime.errors import Error
 from edgecall.runtime.wire.records import Call
 
+_TYPES = {str: ("string",), bool: ("boolean",), int: ("integer", "number"), float: ("integer", "number")}
+
 
 class Step(NamedTuple):
     """One reply, and the calls that it would lead to."""
@@ -182,5 +184,10 @@ def _check_label(case: Case, tools: dict[str, Tool]) -> None:
         raise Error(f"it expects {unknown[0]!r}, which is not a tool. The tools are: {', '.join(tools):.600}.")
     for call in case.calls:
         shape = tools[call.name].declaration.shape
-        if unknown := [key for key, value in call.arguments.items() if value is not None and not shape.member(key)]:
-            raise Error(f"{call.name} has no argument {unknown[0]!r}. It has: {', '.join(shape.properties) or 'none'}.")
+        for key, value in call.arguments.items():
+            if value is None:
+                continue
+            if not (member := shape.member(key)):
+                raise Error(f"{call.name} has no argument {key!r}. It has: {', '.join(shape.properties) or 'none'}.")
+            if not member.option(*_TYPES.get(type(value), (member.type,))):
+                raise Error(f"{call.name} takes {key} as {member.type}, not as {value!r:.60}. Correct the label.")
