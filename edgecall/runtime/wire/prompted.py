@@ -1,8 +1,7 @@
 """The prompt for chat models that have no tool tokens: tools in the system text, calls in fenced JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 from edgecall.runtime.contract import Prompt
 from edgecall.runtime.text import BOS, to_wire
@@ -13,10 +12,23 @@ from edgecall.runtime.wire.turns import CLOSE, PARAGRAPH, header, split_system, 
 
 _Tool = tuple[str, str, Shape]  # name, description, arguments
 
-_INTRODUCTION = b"You can call these tools:"
 _INSTRUCTIONS = (
     b"When a tool can do what the user asks, reply with only a tool_call block that holds its name and arguments. "
     b"Take the values from the user's words. When no tool fits, or once you have the result, answer in plain words."
+)
+# These tools are not in the list, and the grammar admits only listed names. An example that uses a listed tool draws
+# unrelated requests to it. This one ends on a call, since a small model goes on as its last turn did.
+_EXAMPLE = (
+    Message("user", "how do i make onion soup"),
+    Message("assistant", calls=(Call("find_recipe", {"dish": "onion soup"}),)),
+    Message("tool", {"steps": "Fry the onions, then simmer them in stock."}, name="find_recipe"),
+    Message("assistant", "Fry the onions, then simmer them in stock."),
+    Message("user", "I need three copies of Budget Report on the front desk printer"),
+    Message(
+        "assistant", calls=(Call("print_pages", {"title": "Budget Report", "copies": 3, "printer": "front desk"}),)
+    ),
+    Message("user", "Could I get a bike for two hours?"),
+    Message("assistant", calls=(Call("rent_bike", {"hours": 2}),)),
 )
 
 
@@ -61,59 +73,40 @@ def _teaching(tools: tuple[_Tool, ...]) -> tuple[bytes, tuple[tuple[bool, bytes]
     """The list of tools with its instructions, and the turns of the worked example."""
     if not tools:
         return b"", ()
-    listing = PARAGRAPH.join([_INTRODUCTION, *(to_wire(_describe(*tool)) for tool in tools), _INSTRUCTIONS])
-    return listing, tuple((message.role == "assistant", _paragraph(message)) for message in _example(tools))
+    notes = [line for name, _, shape in tools for line in _notes(f"{name}.", shape)]
+    signatures = [f"{name}({_members(shape)}): {_line(text)}".removesuffix(": ") for name, text, shape in tools]
+    # The signatures stand last: a small model picks its tool better from a short list that is near the request.
+    sections = {"What the tools' arguments mean:": notes, "You can call these tools:": signatures}
+    listing = [to_wire("\n".join([title, *lines])) for title, lines in sections.items() if lines]
+    example = tuple((message.role == "assistant", _paragraph(message)) for message in _EXAMPLE)
+    return PARAGRAPH.join([*listing, _INSTRUCTIONS]), example
 
 
-def _describe(name: str, description: str, shape: Shape) -> str:
-    return "\n".join([f"{name}: {_line(description)}".rstrip(), *_members(shape, "")])
-
-
-def _members(shape: Shape, indent: str) -> list[str]:
-    """One line per property, with those of nested objects indented below it."""
-    lines = []
-    for key, member in shape.properties.items():
-        need = "" if key in shape.required else ", optional"
-        lines.append(f"{indent}- {_json(key)} ({_kind(member)}{need}): {_line(member.description)}".rstrip(": "))
-        for form in member.options or (member,):
-            while form.items:
-                form = form.items
-            lines += _members(form, indent + "  ")
-    return lines
+def _members(shape: Shape) -> str:
+    members = shape.properties.items()
+    return ", ".join(f"{_line(key)}{'' if key in shape.required else '?'}: {_kind(value)}" for key, value in members)
 
 
 def _kind(shape: Shape) -> str:
     if shape.options:
         return " or ".join(map(_kind, shape.options))
     if shape.enum:
-        return " or ".join(map(_json, shape.enum))
+        return " or ".join(PROMPTED.value(value).decode() for value in shape.enum)
+    if shape.properties:
+        return f"{{{_members(shape)}}}"
     return f"list of {_kind(shape.items)}" if shape.items else shape.type
+
+
+def _notes(path: str, shape: Shape) -> Iterator[str]:
+    """A line for each property that has a description, at any depth."""
+    for form in shape.options or (shape,):
+        if form.items:
+            yield from _notes(path, form.items)
+        for key, member in form.properties.items():
+            if member.description:
+                yield _line(f"{path}{key}: {member.description}")
+            yield from _notes(f"{path}{key}.", member)
 
 
 def _line(text: str) -> str:
     return " ".join(text.split())
-
-
-def _json(value: Any) -> str:
-    return PROMPTED.value(value).decode()
-
-
-def _example(tools: Sequence[_Tool]) -> list[Message]:
-    """A cycle with one of the application's own tools: a made-up tool is one that the model would go on to call."""
-    name, _, shape = min(tools, key=lambda tool: abs(len(tool[2].required) - 1))
-    arguments = _sample(shape)
-    values = " and ".join(f"{key} {_json(value)}" for key, value in arguments.items())
-    return [
-        Message("user", name.replace("_", " ").capitalize() + (f" with {values}." if values else ".")),
-        Message("assistant", calls=(Call(name, arguments),)),
-    ]
-
-
-def _sample(shape: Shape) -> Any:
-    if shape.enum:
-        return shape.enum[0]
-    if shape.type == "object":
-        return {key: _sample(shape.properties[key]) for key in shape.required}
-    if shape.items:
-        return [_sample(shape.items)]
-    return {"integer": 2, "number": 2, "boolean": True, "null": None}.get(shape.type, "example")
