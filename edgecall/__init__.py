@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from edgecall.runtime.errors import Cancelled as Cancelled
     from edgecall.runtime.errors import Error as Error
     from edgecall.runtime.errors import TooLong as TooLong
+    from edgecall.runtime.model.model import Model as Model
+    from edgecall.runtime.model.model import load as load
     from edgecall.runtime.wire.records import Call as Call
 
 # Names resolve on first use, so that `edgecall --help` does not wait for numpy and onnxruntime.
@@ -25,11 +27,13 @@ _HOMES = {
     "Cancelled": "errors",
     "Chat": "agent.chat",
     "Error": "errors",
+    "Model": "model.model",
     "Reply": "agent.records",
     "Result": "agent.results",
     "Sampling": "contract",
     "TooLong": "errors",
     "Tool": "agent.tools",
+    "load": "model.model",
     "load_tools": "agent.files",
     "to_thread": "agent.eventloop",
     "tool": "agent.tools",

@@ -8,6 +8,8 @@ import click
 
 import edgecall
 from edgecall.cli import options
+from edgecall.cli.export import run_export
+from edgecall.export.source import Refused
 
 MODEL = "google/functiongemma-270m-it"
 OPEN_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -77,8 +79,6 @@ def _choose_model(folder: Path) -> tuple[str, Path]:
     """FunctionGemma if the hub allows it, else the open model."""
     if _bundle_of(MODEL, folder).exists():
         return MODEL, _bundle_of(MODEL, folder)
-    from edgecall.export.source import Refused
-
     try:
         return MODEL, _export_once(MODEL, folder)
     except edgecall.Error as error:
@@ -91,10 +91,8 @@ def _choose_model(folder: Path) -> tuple[str, Path]:
 def _export_once(source: str, folder: Path) -> Path:
     bundle = _bundle_of(source, folder)
     if not bundle.exists():
-        from edgecall.export.bundle import export
-
         click.echo(f"Exporting {source} to {bundle}. This happens once.")
-        export(source, bundle)
+        run_export(source, bundle)
     return bundle
 
 

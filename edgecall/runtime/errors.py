@@ -1,5 +1,8 @@
 """The errors that edgecall raises on purpose. Each message names the cause and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Error(Exception):
     """The base of every error that edgecall raises on purpose."""
@@ -11,3 +14,12 @@ class TooLong(Error):
 
 class Cancelled(Error):
     """The caller cancelled the request."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around imports that only an extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise Error(f"This needs {error.name}, from edgecall's `{extra}` extra: pip install '.[{extra}]'") from error

@@ -3,6 +3,8 @@
 Encoding a `str` cannot produce such a byte, so nobody's words can turn into a control token.
 """
 
+from collections.abc import Iterable
+
 from edgecall.runtime.errors import Error
 
 BOS = b"\xf5"
@@ -37,6 +39,11 @@ SPELLINGS: dict[str, dict[bytes, str]] = {
     },
     "chatml": {EOS: "<|endoftext|>", TURN_START: "<|im_start|>", TURN_END: "<|im_end|>"},
 }
+
+
+def is_native(spellings: Iterable[str]) -> bool:
+    """Whether a vocabulary with these control tokens is FunctionGemma's."""
+    return set(spellings) >= set(SPELLINGS["gemma"].values())
 
 
 def to_wire(text: str) -> bytes:

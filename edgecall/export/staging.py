@@ -1,0 +1,79 @@
+"""Putting a finished bundle in its place in one step, so that a failure or a power cut loses nothing."""
+
+import ctypes
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from edgecall.runtime.errors import Error
+from edgecall.runtime.model.manifest import listed_files
+
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_AT_CWD, _RENAME_EXCHANGE = -100, 2
+
+
+@contextmanager
+def staged(output: Path) -> Iterator[Path]:
+    """An empty folder that becomes `output` if the block ends well."""
+    output = output.expanduser().resolve()
+    _check_replaceable(output)
+    work, aside, lock = (output.parent / f".{output.name}.{kind}" for kind in ("partial", "previous", "lock"))
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(lock, timeout=0):
+            if aside.exists() and not output.exists():  # an export died between the two renames of `_swap`
+                aside.rename(output)
+            try:
+                _remove(work, aside)
+                work.mkdir()
+                yield work
+                _flush(*work.iterdir(), work)
+                _check_replaceable(output)
+                _swap(work, output, aside)
+                _flush(output.parent)
+            finally:
+                _remove(work, *([aside] if output.exists() else []))
+        lock.unlink(missing_ok=True)
+    except Timeout:
+        raise Error(f"Another export is writing {output}. Wait for it, or choose another folder.") from None
+    except OSError as error:
+        raise Error(f"Cannot write {output}: {error}. Free some space, or choose another folder.") from error
+
+
+def _check_replaceable(output: Path) -> None:
+    if not output.exists():
+        return
+    names = {path.name for path in output.iterdir()} - _LITTER if output.is_dir() else {output.name}
+    listed = listed_files(output)
+    if listed is None and names:
+        raise Error(f"{output} exists and is not a bundle, so it was left alone. Choose another folder.")
+    if strays := sorted(names - (listed or set())):
+        raise Error(f"{output / strays[0]} is not part of the bundle there and would be lost. Move it first.")
+
+
+def _remove(*folders: Path) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _flush(*paths: Path) -> None:
+    for path in paths if os.name == "posix" else ():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _swap(work: Path, output: Path, aside: Path) -> None:
+    if output.exists():
+        exchange = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+        if exchange and exchange(_AT_CWD, bytes(work), _AT_CWD, bytes(output), _RENAME_EXCHANGE) == 0:
+            return
+        output.rename(aside)
+    work.rename(output)

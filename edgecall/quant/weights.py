@@ -1,0 +1,73 @@
+"""The network's weights as plain records, before and after quantisation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from edgecall.runtime.model.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Dense:
+    weight: Floats  # [outputs, inputs]
+    rotated: bool = False  # whether the input must first go through `rotation.BLOCK`
+
+    @property
+    def inputs(self) -> int:
+        return int(self.weight.shape[1])
+
+
+@dataclass(frozen=True)
+class Int8:
+    weight: Ints  # [outputs, inputs]
+    scales: Floats  # [outputs]
+    rotated: bool = False
+
+    @property
+    def inputs(self) -> int:
+        return int(self.weight.shape[1])
+
+
+@dataclass(frozen=True)
+class Int4:
+    codes: Ints  # uint8 [outputs, inputs]; a weight is (code - 8) * scale
+    scales: Floats  # [outputs, blocks]
+    rotated: bool = False
+
+    @property
+    def inputs(self) -> int:
+        return int(self.codes.shape[1])
+
+
+Linear = Dense | Int8 | Int4
+L = TypeVar("L", bound=Linear, covariant=True)
+M = TypeVar("M", bound=Linear)
+
+LINEARS = ("qkv_proj", "o_proj", "gate_up_proj", "down_proj")
+
+
+@dataclass(frozen=True)
+class Layer(Generic[L]):
+    """Gains multiply as they stand, and the queries carry the attention scale. Llama has none of the last three."""
+
+    input_layernorm: Floats
+    qkv_proj: L
+    o_proj: L
+    pre_feedforward_layernorm: Floats
+    gate_up_proj: L
+    down_proj: L
+    qk_norm: Floats | None = None  # [query heads + key heads, head size]
+    post_attention_layernorm: Floats | None = None
+    post_feedforward_layernorm: Floats | None = None
+
+    def map(self, change: Callable[[str, L], M]) -> "Layer[M]":
+        """This layer with `change(name, linear)` in place of each linear."""
+        fields: dict[str, Any] = vars(self) | {name: change(name, getattr(self, name)) for name in LINEARS}
+        return Layer(**fields)
+
+
+@dataclass(frozen=True)
+class Body(Generic[L]):
+    layers: tuple[Layer[L], ...]
+    norm: Floats
+    int8_cache: bool = False

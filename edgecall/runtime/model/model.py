@@ -1,0 +1,144 @@
+"""A loaded bundle."""
+
+import codecs
+import hashlib
+import os
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from edgecall.runtime import text
+from edgecall.runtime.contract import Constraint, Drafter, Prompt, Sampling, Token
+from edgecall.runtime.errors import Error, TooLong
+from edgecall.runtime.model import bundle, session
+from edgecall.runtime.model.arrays import Floats
+from edgecall.runtime.model.body import Body
+from edgecall.runtime.model.cpu import default_threads
+from edgecall.runtime.model.echo import Echo
+from edgecall.runtime.model.engine import Engine, Job
+from edgecall.runtime.model.head import Head
+from edgecall.runtime.model.manifest import Manifest
+from edgecall.runtime.model.table import Table
+
+_LONGEST_TOKEN = 128  # bytes; text longer than the context's worth of these is refused without being tokenised
+
+
+def load(path: str | os.PathLike[str], threads: int | None = None) -> "Model":
+    """Opens a bundle that `edgecall export` wrote. By default it takes a thread for each fast core."""
+    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 256):
+        raise Error(f"threads is {threads!r}. Give a whole number from 1 to 256, or None.")
+    folder = Path(path).expanduser()
+    return Model(folder, bundle.verify(folder), threads or default_threads())
+
+
+class Model:
+    """Threads can share one. No request leaves anything behind that changes the reply to another."""
+
+    def __init__(self, folder: Path, manifest: Manifest, threads: int) -> None:
+        self.manifest = manifest
+        self.threads = threads
+        self.layout = manifest.layout
+        self.native = text.is_native(manifest.controls)
+        self.context = manifest.geometry.context
+        self._tokenizer = bundle.open_tokenizer(folder, manifest.layout, manifest.controls)
+        self._encode_prefix = lru_cache(32)(self.encode)
+        body = Body(session.open_session(folder / bundle.BODY, threads), manifest.geometry)
+        self.provider: str = body.session.get_providers()[0]
+        tables = {name: Table(folder / name) for name in set(manifest.tables.values())}
+        head = Head(
+            tables[manifest.tables["head"]],
+            np.load(folder / bundle.FREQUENT),
+            glance=session.open_session(folder / bundle.GLANCE, 1),  # too little work to wake a thread for
+            shortlist=session.open_session(folder / bundle.SHORTLIST, threads),
+        )
+        identity = f"{hashlib.sha256(manifest.dump()).hexdigest()} {session.VERSION} {self.provider}"
+        self._engine = Engine(body, tables[manifest.tables["embedding"]], head, self._tokenizer, identity)
+
+    @property
+    def passes(self) -> int:
+        """How many passes the network has made."""
+        return self._engine.passes
+
+    @property
+    def fed(self) -> int:
+        """How many tokens those passes took, guesses included."""
+        return self._engine.fed
+
+    @property
+    def bytes_per_token(self) -> int:
+        """The weights that one plain step reads when it searches the whole vocabulary."""
+        return sum(file.size for name, file in self.manifest.files.items() if ".onnx" in name)
+
+    def encode(self, wire: bytes) -> list[int]:
+        """The token ids of wire text, which for plain text is its UTF-8."""
+        if len(wire) > self.context * _LONGEST_TOKEN:
+            raise TooLong(
+                f"{len(wire):,} bytes of text cannot fit in a context of {self.context:,} tokens. Shorten it."
+            )
+        return self._tokenizer.encode(wire)
+
+    def decode(
+        self,
+        prompt: Prompt,
+        *,
+        max_tokens: int,
+        constraint: Constraint | None = None,
+        drafter: Drafter | None = None,
+        sampling: Sampling | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Generator[Token, None, None]:
+        """Tokens up to and including a stop token, or until the constraint is finished or the tokens run out."""
+        prefix = self._encode_prefix(prompt.prefix)
+        ids = prefix + self.encode(prompt.rest)
+        end = self._end(ids, max_tokens)
+        return self._engine.run(Job(ids, min(len(prefix), len(ids) - 1), end, constraint, drafter, sampling, cancel))
+
+    def tokens(self, ids: Sequence[int], *, prefix: int = 0, max_tokens: int) -> Generator[Token, None, None]:
+        """For measuring: plain greedy decoding that goes on past stop tokens, and caches only the first `prefix` ids."""
+        ids = self._checked(ids)
+        return self._engine.run(Job(ids, min(prefix, len(ids) - 1), self._end(ids, max_tokens), conversation=False))
+
+    def generate(
+        self,
+        prompt: str,
+        max_tokens: int = 256,
+        *,
+        draft: bool = True,
+        sampling: Sampling | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Iterator[str]:
+        """Continues a text, in pieces that never split a character."""
+        wire = (text.BOS if self.layout == "gemma" else b"") + text.to_wire(prompt)
+        drafter = Echo([wire]) if draft else None
+        tokens = self.decode(
+            Prompt(b"", wire), max_tokens=max_tokens, drafter=drafter, sampling=sampling, cancel=cancel
+        )
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")  # never flushed: a cut-off character is left out
+        return filter(None, (decoder.decode(token.piece.translate(None, text.CONTROLS)) for token in tokens))
+
+    def logits(self, token_ids: Sequence[int]) -> Floats:
+        """[tokens, vocabulary], from the whole head, for parity checks."""
+        ids = self._checked(token_ids)
+        self._end(ids[1:] or ids, 1)
+        return self._engine.logits(ids)
+
+    def _checked(self, given: Sequence[int]) -> list[int]:
+        ids, size = np.asarray(given), self.manifest.geometry.vocabulary_size
+        if ids.ndim != 1 or ids.dtype.kind not in "iu" or not ids.size or ids.min() < 0 or ids.max() >= size:
+            raise Error(f"Give a flat list of at least one token id, each a whole number from 0 to {size - 1}.")
+        return [int(token) for token in ids]
+
+    def _end(self, ids: Sequence[int], max_tokens: int) -> int:
+        if not ids:
+            raise Error("The prompt is empty. Give some text to continue.")
+        if not isinstance(max_tokens, int) or max_tokens < 1:
+            raise Error(f"max_tokens is {max_tokens!r}. Give a whole number of at least 1.")
+        if len(ids) >= self.context:
+            raise TooLong(
+                f"The prompt has {len(ids):,} tokens, which leaves no room in the model's context of {self.context:,}. "
+                "Shorten the request, or give fewer tools."
+            )
+        return min(len(ids) + max_tokens, self.context)

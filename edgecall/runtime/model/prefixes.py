@@ -1,0 +1,62 @@
+"""Caches for the starts of prompts, kept so that each is computed once."""
+
+import hashlib
+import platform
+import zipfile
+from collections import OrderedDict
+from collections.abc import Callable
+from io import BytesIO
+
+import numpy as np
+
+from edgecall.runtime.model import storage
+from edgecall.runtime.model.cache import Cache
+
+Ids = tuple[int, ...]
+
+MEMORY = 48 << 20  # bytes of prefixes; the latest is kept whatever its size
+_WORTH_SAVING = 32  # tokens
+
+
+class Prefixes:
+    """In memory, then on disk. `identity` names all that decides the arithmetic, such as the bundle."""
+
+    def __init__(self, identity: str, empty: Callable[[], Cache]) -> None:
+        self._identity = f"{identity} {platform.machine()}"
+        self._empty = empty
+        self._recent: OrderedDict[Ids, Cache] = OrderedDict()
+
+    def get(self, ids: Ids) -> Cache | None:
+        """A cache of exactly these tokens, not to be changed."""
+        cache = self._recent.get(ids) or self._load(ids)
+        if cache:
+            self._remember(ids, cache)
+        return cache
+
+    def put(self, ids: Ids, cache: Cache) -> None:
+        self._remember(ids, cache)
+        if len(ids) >= _WORTH_SAVING and cache.nbytes < storage.LIMIT // 2:
+            key = np.frombuffer(self._key(ids), np.uint8)
+            storage.store(self._name(ids), lambda file: np.savez(file, key, *cache.arrays()))
+
+    def _remember(self, ids: Ids, cache: Cache) -> None:
+        self._recent[ids] = cache
+        self._recent.move_to_end(ids)
+        while len(self._recent) > 1 and sum(kept.nbytes for kept in self._recent.values()) > MEMORY:
+            self._recent.popitem(last=False)
+
+    def _key(self, ids: Ids) -> bytes:
+        return self._identity.encode() + np.array(ids, np.int32).tobytes()
+
+    def _name(self, ids: Ids) -> str:
+        return f"{hashlib.sha256(self._key(ids)).hexdigest()}.npz"
+
+    def _load(self, ids: Ids) -> Cache | None:
+        if len(ids) < _WORTH_SAVING or not (path := storage.find(self._name(ids))):
+            return None
+        try:
+            with zipfile.ZipFile(path) as archive:  # reading a whole member checks its CRC
+                key, *arrays = (np.load(BytesIO(archive.read(name))) for name in archive.namelist())
+            return self._empty().restored(arrays, len(ids)) if key.tobytes() == self._key(ids) else None
+        except Exception:  # damage shows as many kinds of error, and the remedy is always to compute it again
+            return None

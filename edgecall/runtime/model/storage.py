@@ -1,0 +1,55 @@
+"""The device's cache folder. Whatever is in it can be lost, and nothing fails when it cannot be written."""
+
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+LIMIT = 512 << 20  # bytes
+
+_log = logging.getLogger("edgecall")
+
+
+def folder() -> Path:
+    """Our own sub-folder, so that eviction can never delete someone else's files."""
+    if chosen := os.environ.get("EDGECALL_CACHE_DIR"):
+        return Path(chosen) / "edgecall-cache"
+    home = Path(os.path.expanduser("~"))  # noqa: PTH111  (Path.home raises for a user without one)
+    usual = {"win32": os.environ.get("LOCALAPPDATA"), "darwin": home / "Library/Caches"}.get(sys.platform)
+    return Path(usual or os.environ.get("XDG_CACHE_HOME") or home / ".cache") / "edgecall" / "edgecall-cache"
+
+
+def find(name: str) -> Path | None:
+    """The entry of that name, which now counts as recently used."""
+    path = folder() / name
+    with suppress(OSError):
+        os.utime(path)
+    return path if os.access(path, os.R_OK) else None
+
+
+def store(name: str, write: Callable[[IO[bytes]], object]) -> None:
+    """Adds an entry, whole or not at all, and drops the least recently used ones that no longer fit."""
+    try:
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=folder(), suffix=".partial", delete=False) as file:
+            try:
+                write(file)
+                file.close()
+                Path(file.name).replace(folder() / name)
+            finally:
+                Path(file.name).unlink(missing_ok=True)
+        _evict()
+    except OSError as error:
+        _log.info("Nothing was cached in %s: %s", folder(), error)
+
+
+def _evict() -> None:
+    total = 0
+    for entry in sorted(os.scandir(folder()), key=lambda entry: -entry.stat().st_mtime_ns):
+        total += entry.stat().st_size + 4096
+        if total > LIMIT:
+            Path(entry).unlink(missing_ok=True)
