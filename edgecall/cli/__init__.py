@@ -7,7 +7,7 @@ import click
 
 from edgecall.runtime.errors import Error
 
-COMMANDS = ["demo", "export", "run", "chat", "eval"]
+COMMANDS = ["demo", "export", "run", "chat", "eval", "bench"]
 
 
 class Commands(click.Group):

@@ -1,0 +1,159 @@
+"""The engines that are measured, as the measuring process sees them."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import edgecall
+from edgecall.bench.caller import Caller
+from edgecall.bench.memory import peak_rss_mb
+from edgecall.bench.stepper import Data
+from edgecall.runtime.contract import Prompt, Token
+from edgecall.runtime.errors import Error, TooLong
+from edgecall.runtime.model.bundle import open_tokenizer
+from edgecall.runtime.model.model import Model
+from edgecall.runtime.text import RESPONSE_START, STOPS
+
+# Per peer: its module, and the ending of its model's name.
+PEERS = {
+    "llama.cpp": ("edgecall.bench.peers.llama", ".gguf"),
+    "onnxruntime-genai": ("edgecall.bench.peers.genai", ""),
+    "optimum": ("edgecall.bench.peers.optimum", ""),
+}
+# Finds this package from any environment, without offering that environment our other packages.
+_BOOT = (
+    "import sys; sys.path.insert(0, sys.argv[1]); import edgecall; del sys.path[0];"
+    "from edgecall.bench.worker import serve; serve()"
+)
+_OFFLINE = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
+
+
+class Broken(Error):
+    """An engine's process has ended. Unlike a request that is refused, that ends the run."""
+
+
+class Engine(Protocol):
+    def ask(self, method: str, *arguments: Any) -> Data:
+        """Calls a method of `Caller`, `Stepper`, `Peer` or `Worker`."""
+
+
+class Installed(NamedTuple):
+    """Where a peer is."""
+
+    name: str
+    module: str
+    python: str
+    model: str
+
+
+def find_peer(name: str, folder: Path, precision: str) -> Installed:
+    """`name` is a peer's, with `:MODEL` for a model other than the one named after the bundle's precision."""
+    runtime, _, model = name.partition(":")
+    if runtime not in PEERS:
+        raise Error(f"There is no peer named {runtime!r}. The peers are: {', '.join(PEERS)}.")
+    module, ending = PEERS[runtime]
+    home = folder.expanduser().absolute() / runtime
+    python = home / "env" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    weights = home / f"{model or precision}{ending}"
+    for what, path in {"Python environment": python, "model": weights}.items():
+        if not path.exists():
+            raise Error(f"{runtime} has no {what} at {path}. Install it as docs/benchmark.md says, or give --peers.")
+    return Installed(name, module, str(python), str(weights))
+
+
+class Local:
+    """An engine in this process, for systems that cannot start another."""
+
+    def __init__(self, runtime: object) -> None:
+        self._runtime = runtime
+
+    def ask(self, method: str, *arguments: Any) -> Data:
+        if method in ("memory", "rest"):
+            return {"peak_rss_mb": peak_rss_mb()}
+        reply: Data = getattr(self._runtime, method)(*arguments)
+        return reply
+
+    def close(self) -> None:
+        del self._runtime
+
+
+class Process:
+    """An engine in a new process, which keeps its caches in `folder`."""
+
+    def __init__(self, name: str, python: str, folder: Path) -> None:
+        self._name = name
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        command = [python or sys.executable, "-c", _BOOT, str(Path(edgecall.__file__).parents[1])]
+        environment = os.environ | _OFFLINE | {"EDGECALL_CACHE_DIR": str(folder)}
+        pipe = subprocess.PIPE
+        try:
+            self._process: Any = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=self._log, cwd=folder, env=environment
+            )
+        except OSError as error:
+            self._log.close()
+            raise Broken(f"Cannot start {command[0]} for {name}: {error.strerror}.") from error
+
+    def ask(self, method: str, *arguments: Any) -> Data:
+        with contextlib.suppress(OSError):  # it has ended, and the read will tell
+            self._process.stdin.write(json.dumps([method, arguments]).encode() + b"\n")
+            self._process.stdin.flush()
+        if not (line := self._process.stdout.readline()):
+            status = self._process.wait()
+            self._log.seek(0)
+            words = self._log.read().decode(errors="replace").strip().splitlines()[-1:]
+            raise Broken(f"{self._name} ended with status {status}: {''.join(words) or 'it may be out of memory.'}")
+        reply: Data = json.loads(line)
+        if "error" in reply:
+            raise Error(f"{self._name}: {reply['error']}")
+        return reply
+
+    def close(self) -> None:
+        """Lets it end by itself, so that it finishes writing its caches."""
+        try:
+            self._process.communicate(timeout=30)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.communicate()
+        self._log.close()
+
+
+class Driven:
+    """A peer under our agent, which renders its prompts and parses its outputs. Only the peer's own time counts.
+
+    To the agent it is a `Decoder` that takes no constraint and no draft. `model` lends it the tokenizer.
+    """
+
+    def __init__(self, process: Engine, bundle: Path, model: Model, context: int) -> None:
+        self.layout, self.native, self.context, self.encode = model.layout, model.native, context, model.encode
+        self.passes = self.fed = 0
+        self._process = process
+        self._piece = open_tokenizer(bundle, model.layout, model.manifest.controls).piece
+        self._stops = [model.encode(stop)[0] for stop in STOPS if model.native or stop != RESPONSE_START]
+        self._caller = Caller(self, guards=False)
+        self._runs: list[Data] = []
+
+    def ask(self, method: str, *arguments: Any) -> Data:
+        if not hasattr(self._caller, method):
+            return self._process.ask(method, *arguments)
+        runs = self._runs = []
+        reply: Data = getattr(self._caller, method)(*arguments)
+        if runs:
+            reply |= {"seconds": sum(run["seconds"] for run in runs), "first_seconds": runs[0]["first_seconds"]}
+        return reply
+
+    def decode(self, prompt: Prompt, *, max_tokens: int, **_: object) -> Generator[Token, None, None]:
+        ids = self.encode(prompt.prefix) + self.encode(prompt.rest)
+        if len(ids) >= self.context:
+            raise TooLong(f"The prompt's {len(ids):,} tokens do not fit in the context. Use fewer tools.")
+        run = self._process.ask("generate", ids, min(max_tokens, self.context - len(ids)), self._stops)
+        self._runs.append(run)
+        self.passes += len(run["tokens"])
+        self.fed += run["fed"]
+        return (Token(token, self._piece(token), 1.0) for token in run["tokens"])

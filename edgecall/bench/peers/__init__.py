@@ -1,0 +1,1 @@
+"""Other runtimes. Each is imported in its own Python environment, where our dependencies may be missing."""

@@ -1,0 +1,115 @@
+"""A whole benchmark, as JSON data."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgecall.bench import calls, growth, speed, start, system
+from edgecall.bench.arena import Arena
+from edgecall.bench.cases import Case, builtin
+from edgecall.bench.engines import find_peer
+from edgecall.bench.jobs import choose
+from edgecall.bench.stepper import Data
+from edgecall.runtime.agent.tools import Source
+from edgecall.runtime.errors import Error
+from edgecall.runtime.model.model import load
+
+PARTS = ("speed", "calls", "cycle", "start", "threads", "growth")
+_NEED_PROCESSES = ("start", "growth")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to measure. docs/benchmark.md explains each as an option of the command."""
+
+    parts: Sequence[str] = ()  # by default, all that can be measured but "growth"
+    threads: int | None = None
+    guards: bool = True
+    instructions: str = ""
+    limit: int | None = None  # of requests
+    rounds: int = 5
+    depths: Sequence[int] = (32, 512, 1000)
+    against: Sequence[str] = ()
+    peers: str | os.PathLike[str] = "peers"
+    in_process: bool = False  # start no process, as a phone app must not
+
+    def __post_init__(self) -> None:
+        if unknown := [part for part in self.parts if part not in PARTS]:
+            raise Error(f"There is no part named {unknown[0]!r}. The parts are: {', '.join(PARTS)}.")
+        if self.in_process and (self.against or set(self.parts) & set(_NEED_PROCESSES)):
+            raise Error("Peers and the parts 'start' and 'growth' need processes of their own. Leave them out.")
+        if self.rounds < 1 or (self.limit is not None and self.limit < 1) or min(self.depths, default=0) < 2:
+            raise Error("The rounds and the limit must be 1 or more, and each depth 2 or more.")
+
+    @property
+    def chosen(self) -> set[str]:
+        parts = set(self.parts) or set(PARTS) - set(_NEED_PROCESSES if self.in_process else ["growth"])
+        return parts | {"calls"} if "cycle" in parts else parts
+
+
+def benchmark(
+    bundle: str | os.PathLike[str],
+    settings: Settings = Settings(),
+    workload: tuple[Iterable[Source], Iterable[Case]] | None = None,
+    progress: Callable[[str], object] = lambda step: None,
+) -> Data:
+    """Measures a bundle on `workload`, which is tools and cases, or on the built-in one.
+
+    `progress` is told of each step before it is timed, and may raise `edgecall.Cancelled` to end the run.
+    """
+    tools, cases = workload or builtin()
+    jobs, skipped = choose(cases, tools, settings.instructions, settings.limit)
+    arena = _arena(Path(bundle), settings, progress)
+    depths = _depths(settings, arena.model.context)
+    parts: dict[str, Callable[[], Data]] = {
+        "speed": lambda: speed.measure(arena, depths, settings.rounds),
+        "calls": lambda: calls.measure(arena, jobs, cycles="cycle" in settings.chosen),
+        "start": lambda: start.measure(arena, jobs, settings.rounds),
+        "threads": lambda: speed.sweep(arena, _thread_counts(arena), depths[len(depths) // 2], settings.rounds),
+        "growth": lambda: growth.measure(arena, settings.limit),
+    }
+    report: Data = _heading(arena) | {"conditions": {"before": system.conditions()}}
+    for part, measure in parts.items():
+        if part in settings.chosen:
+            report[part] = measure()
+            report["conditions"][f"after {part}"] = system.conditions()
+    if "calls" in report:
+        report["calls"]["skipped"] += skipped
+    if "threads" in report:
+        report["threads_depth"] = depths[len(depths) // 2]
+    return report | {"peers": {peer.name: {"model": peer.model} | arena.described[peer.name] for peer in arena.peers}}
+
+
+def _arena(bundle: Path, settings: Settings, progress: Callable[[str], object]) -> Arena:
+    bundle = bundle.expanduser().absolute()
+    model = load(bundle, threads=settings.threads)
+    names = dict.fromkeys(settings.against)
+    peers = [find_peer(name, Path(settings.peers), model.manifest.precision) for name in names]
+    return Arena(str(bundle), {"threads": model.threads}, settings.guards, model, peers, settings.in_process, progress)
+
+
+def _depths(settings: Settings, context: int) -> list[int]:
+    depths = sorted(set(settings.depths))
+    if depths[-1] + speed.ROOM > context and settings.chosen & {"speed", "threads"}:
+        raise Error(f"A depth of {depths[-1]:,} is too near the context's end. Use {context - speed.ROOM:,} or less.")
+    return depths
+
+
+def _thread_counts(arena: Arena) -> list[int]:
+    cores = system.cores()
+    return sorted({*(1 << power for power in range(cores.bit_length())), cores, arena.model.threads})
+
+
+def _heading(arena: Arena) -> Data:
+    model = arena.model
+    return {
+        "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "machine": system.describe(),
+        "bundle": {"path": arena.bundle, "source": model.manifest.source, "precision": model.manifest.precision},
+        "provider": model.provider,
+        "thread_count": model.threads,
+        "guards": arena.guards,
+        "in_process": arena.in_process,
+    }
