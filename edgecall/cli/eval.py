@@ -64,7 +64,7 @@ def command(
     bundles = [bundle, against] if against else [bundle]
     with contextlib.redirect_stdout(sys.stderr):  # a file of tools may print as it loads
         outcomes = _evaluate(bundles, **setup)
-    runs = [summarize(each, wrong_cost) | {"bundle": str(path)} for path, each in zip(bundles, outcomes, strict=True)]
+    runs = [{"bundle": str(path), **summarize(each, wrong_cost)} for path, each in zip(bundles, outcomes, strict=True)]
     report = {"runs": runs} | ({"comparison": compare(*outcomes)} if against else {})
     click.echo(options.as_json(report) if as_json else "\n".join(lines(report)))
     _write_outputs(outcomes[0], runs, failures, plot)
