@@ -10,8 +10,9 @@ from functools import lru_cache
 
 from edgecall.runtime.agent import limits, transcript
 from edgecall.runtime.agent.records import Options, Usage
-from edgecall.runtime.contract import Decoder, Drafter, Prompt, Token
+from edgecall.runtime.contract import Decoder, Prompt, Token
 from edgecall.runtime.text import STOPS
+from edgecall.runtime.wire.drafts import Drafts
 from edgecall.runtime.wire.formats import TRIGGER, format_for
 from edgecall.runtime.wire.records import Declaration, Message, Span, Turn
 
@@ -56,6 +57,7 @@ class Toolbox:
         self._instructions = instructions
         self._format = format_for(model.layout, model.native)
         self._format.grammar(declarations)  # refuses a bad schema or a repeated name now, not at the first request
+        self._drafts = Drafts(self._format.syntax, declarations)
         self._prefix_tokens = lru_cache(maxsize=1)(lambda prefix: len(model.encode(prefix)))
 
     def prompt(self, messages: Sequence[Message]) -> Prompt:
@@ -84,7 +86,7 @@ class Toolbox:
             prompt,
             max_tokens=options.max_tokens,
             constraint=grammar,
-            drafter=self._drafter(shown),
+            drafter=self._drafts.drafter(shown),
             sampling=options.sampling,
             cancel=options.cancel,
         )
@@ -103,9 +105,6 @@ class Toolbox:
         # Even after a whole call, another may have been coming.
         error = turn.error or ("The output was cut off after a call." if turn.calls else None)
         return Proposal(Turn(self._prose(output), error=error, verbatim=turn.verbatim), tuple(tokens), truncated=True)
-
-    def _drafter(self, shown: Sequence[Message]) -> Drafter | None:
-        return None
 
     def _system(self, given: Sequence[Message]) -> list[Message]:
         text = "\n\n".join(filter(None, (self._instructions.strip(), *(message.content for message in given))))

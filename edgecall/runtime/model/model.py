@@ -17,7 +17,7 @@ from edgecall.runtime.model import bundle, session
 from edgecall.runtime.model.arrays import Floats
 from edgecall.runtime.model.body import Body
 from edgecall.runtime.model.cpu import default_threads
-from edgecall.runtime.model.echo import Echo
+from edgecall.runtime.echo import Echo
 from edgecall.runtime.model.engine import Engine, Job
 from edgecall.runtime.model.head import Head
 from edgecall.runtime.model.manifest import Manifest

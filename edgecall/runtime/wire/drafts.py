@@ -1,0 +1,155 @@
+"""Guessing a model's next step from the tools' schemas and the conversation's words.
+
+What the schema forces is a guess with no rival, so it is fed with whatever comes before it.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from edgecall.runtime.echo import Echo
+from edgecall.runtime.text import to_wire
+from edgecall.runtime.wire.cues import Cues, Progress
+from edgecall.runtime.wire.records import Declaration, Message
+from edgecall.runtime.wire.relevance import Relevance
+from edgecall.runtime.wire.schema import Shape
+from edgecall.runtime.wire.stories import Way, narrow, unfold
+from edgecall.runtime.wire.syntax import Syntax
+
+Then = Callable[[Progress], Iterable[Way]]  # what follows a value
+
+_ANY_NUMBER = re.compile(rb"[-+.\deE]+")
+_RARE = 0.01
+
+
+class Drafts:
+    """Made once for a set of tools."""
+
+    def __init__(self, syntax: Syntax, tools: Sequence[Declaration]) -> None:
+        self.syntax = syntax
+        self.tools = tools
+
+    @cached_property
+    def relevance(self) -> Relevance:
+        return Relevance(self.tools)
+
+    def drafter(self, messages: Sequence[Message]) -> "_Drafter":
+        return _Drafter(self, messages)
+
+
+class _Drafter:
+    def __init__(self, drafts: Drafts, messages: Sequence[Message]) -> None:
+        self._syntax = syntax = drafts.syntax
+        start = max((index for index, message in enumerate(messages) if message.role == "user"), default=0)
+        said = [text for message in messages[start:] for text in _texts(message.content)]
+        given = [text for message in messages[start:] for call in message.calls for text in _texts(call.arguments)]
+        self._echo = Echo([to_wire(text) for text in said + given])
+        self._calls = _Calls(syntax, drafts.tools, Cues("\n".join(said), drafts.relevance))
+        calling = 0.0 if not drafts.tools else 0.1 if messages and messages[-1].role == "tool" else 0.9
+        self._ways: list[Way] = [(calling, syntax.call_open, partial(self._calls.name, Progress()))]
+        self._read = 0
+
+    def guess(self, output: bytes) -> Iterable[tuple[float, bytes]]:
+        if fresh := output[self._read :]:
+            self._ways = narrow(self._ways, fresh) or self._found_again(output)
+            self._read = len(output)
+        return unfold(self._ways) if self._ways else self._echo.guess(output)
+
+    def _found_again(self, output: bytes) -> list[Way]:
+        """The ways on in a call that began after prose, or after one that could not be followed."""
+        opening = self._syntax.call_open.rpartition(b"\n")[2]
+        start = output.rfind(opening, max(0, self._read - len(opening) + 1))
+        return narrow([(1, opening, partial(self._calls.name, Progress()))], output[start:]) if start >= 0 else []
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """The words and numbers in a JSON value."""
+    if isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+    elif value is not None and value != "":
+        yield str(value)
+
+
+class _Calls:
+    """The calls that a request may lead to. Each method gives the ways on from one place in them."""
+
+    def __init__(self, syntax: Syntax, tools: Sequence[Declaration], cues: Cues) -> None:
+        self._syntax = syntax
+        self._tools = tools
+        self._cues = cues
+        self._any_text = re.compile(b"[^%s]+" % syntax.quote)
+
+    def name(self, before: Progress) -> Iterator[Way]:
+        for chance, tool in self._cues.tools(before):
+            yield chance, to_wire(self._tools[tool].name) + self._syntax.name_close, partial(self._call, tool, before)
+
+    def _call(self, tool: int, before: Progress) -> Iterable[Way]:
+        return self._value(self._tools[tool].shape, self._close, self._cues.begin(tool, before))
+
+    def _close(self, at: Progress) -> Iterator[Way]:
+        yield 1, self._syntax.call_close, partial(self._next_call, at) if self._syntax.native else None
+
+    def _next_call(self, at: Progress) -> Iterator[Way]:
+        chance, after = self._cues.end(at)
+        yield chance, self._syntax.call_open, partial(self.name, after)
+        yield 1 - chance, self._syntax.calls_end, None
+
+    def _value(self, shape: Shape, then: Then, at: Progress) -> Iterator[Way]:
+        syntax, cues = self._syntax, self._cues
+        yield _RARE, syntax.null, partial(then, at)
+        if shape.type == "object":
+            yield 1 - _RARE, b"{", partial(self._member, shape, syntax.order(shape.properties), None, then, at)
+        elif shape.items:
+            yield 1 - _RARE, b"[", partial(self._item, shape.items, then, at)
+        elif shape.type == "boolean":
+            chance = cues.truth(at)
+            yield chance, syntax.true, partial(then, at)
+            yield 1 - chance, syntax.false, partial(then, at)
+        elif shape.type in ("integer", "number"):
+            yield _RARE, _ANY_NUMBER, partial(then, at)
+            for chance, index in cues.amounts(at):
+                yield chance, syntax.value(cues.words[index].number), partial(then, at.taking(index))
+        else:
+            yield 1 - _RARE, syntax.quote, partial(self._string, shape, then, at)
+
+    def _member(self, shape: Shape, keys: list[str], passed: int | None, then: Then, at: Progress) -> Iterator[Way]:
+        """`keys` are those not yet written. The first `passed` of them were skipped; None if no key has been written."""
+        syntax, reached = self._syntax, 1.0
+        for index, key in enumerate(keys):
+            member = shape.properties[key]
+            chance = _RARE
+            if index >= (passed or 0):
+                chance = reached * (0.97 if key in shape.required else self._cues.presence(key, member, at))
+                reached -= chance
+            rest = partial(self._member, shape, keys[:index] + keys[index + 1 :], index, then)
+            text = (b"" if passed is None else syntax.comma) + syntax.key(key) + syntax.colon
+            yield chance, text, partial(self._value, member, rest, at)
+        yield reached, b"}", partial(then, at)
+
+    def _item(self, shape: Shape, then: Then, at: Progress) -> Iterator[Way]:
+        def after(at: Progress) -> Iterator[Way]:
+            chance = self._cues.more_items(at)
+            yield chance, self._syntax.comma, partial(self._item, shape, then, at.ahead(self._cues.words))
+            yield 1 - chance, b"]", partial(then, at)
+
+        return self._value(shape, after, at)
+
+    def _string(self, shape: Shape, then: Then, at: Progress) -> Iterator[Way]:
+        quote = self._syntax.quote
+        if shape.enum:
+            for chance, (value, after) in self._cues.choices(shape.enum, at):
+                yield chance, self._syntax.value(value).removeprefix(quote), partial(then, after)
+            return
+        yield _RARE, self._any_text, lambda: [(1, quote, partial(then, at))]
+        for chance, index in self._cues.starts(at):
+            yield chance, to_wire(self._cues.words[index].text), partial(self._copy, index, index, then, at)
+
+    def _copy(self, first: int, last: int, then: Then, at: Progress) -> Iterator[Way]:
+        """In a string that has copied the request's words from `first` to `last`."""
+        chance, at = self._cues.goes_on(first, last, at), at.taking(last)
+        yield 1 - chance, self._syntax.quote, partial(then, at)
+        if chance:
+            word = self._cues.words[last + 1]
+            yield chance, to_wire(word.gap + word.text), partial(self._copy, first, last + 1, then, at)
