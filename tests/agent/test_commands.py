@@ -88,7 +88,7 @@ def test_the_demo_exports_once_and_names_its_model(script, monkeypatch, tmp_path
         exported.append(source)
         output.mkdir()
 
-    monkeypatch.setattr("edgecall.export.bundle.export", export)
+    monkeypatch.setattr("edgecall.cli.demo.run_export", export)
     calls = call("get_current_weather", location="Tokyo"), call("set_light", room="kitchen", on=True)
     script(
         calls[0],

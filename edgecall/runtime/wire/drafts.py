@@ -13,7 +13,7 @@ from edgecall.runtime.text import to_wire
 from edgecall.runtime.wire.cues import Cues, Progress
 from edgecall.runtime.wire.records import Declaration, Message
 from edgecall.runtime.wire.relevance import Relevance
-from edgecall.runtime.wire.schema import Shape
+from edgecall.runtime.wire.schema import ANY, Shape
 from edgecall.runtime.wire.stories import Way, narrow, unfold
 from edgecall.runtime.wire.syntax import Syntax
 
@@ -109,6 +109,7 @@ class _Calls:
             yield 1 - chance, syntax.false, partial(then, at)
         elif shape.type in ("integer", "number"):
             yield _RARE, _ANY_NUMBER, partial(then, at)
+            yield _RARE, syntax.quote, partial(self._string, ANY, then, at)
             for chance, index in cues.amounts(at):
                 yield chance, syntax.value(cues.words[index].number), partial(then, at.taking(index))
         else:
