@@ -16,6 +16,10 @@ class Cancelled(Error):
     """The caller cancelled the request."""
 
 
+class OutcomeUnknown(Error):
+    """Nobody knows whether a tool acted, as when it timed out or its server died. It ends the request."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Around imports that only an extra installs."""

@@ -13,14 +13,11 @@ from typing import Any
 
 from edgecall.runtime.agent.results import Result
 from edgecall.runtime.agent.tools import Tool
+from edgecall.runtime.errors import OutcomeUnknown
 from edgecall.runtime.wire.records import Call
 
 log = logging.getLogger("edgecall")
 _POLL_SECONDS = 0.02  # how soon a wait notices that the request was cancelled
-
-
-class _Abandoned(Exception):
-    """We stopped waiting for a tool."""
 
 
 def execute(tool: Tool, call: Call, cancel: threading.Event | None) -> Result:
@@ -35,7 +32,7 @@ def execute(tool: Tool, call: Call, cancel: threading.Event | None) -> Result:
             from edgecall.runtime.agent.eventloop import schedule  # asyncio is slow to import
 
             value = _wait(schedule(value), deadline, cancel)
-    except _Abandoned as reason:
+    except OutcomeUnknown as reason:
         return Result.unknown(call, str(reason), time.perf_counter() - start)
     except Exception as error:
         log.info("Tool %s raised %s.", tool.name, type(error).__name__)
@@ -63,9 +60,9 @@ def _wait(future: Future[Any], deadline: float, cancel: threading.Event | None) 
     try:
         while not wait([future], min(_POLL_SECONDS, max(0, deadline - time.perf_counter()))).done:
             if future.cancelled() or (cancel and cancel.is_set()):
-                raise _Abandoned("the request was cancelled while the tool ran")
+                raise OutcomeUnknown("the request was cancelled while the tool ran")
             if time.perf_counter() >= deadline:
-                raise _Abandoned("the tool did not finish in time")
+                raise OutcomeUnknown("the tool did not finish in time")
         return future.result()
     finally:
         future.cancel()  # stops an async tool; a thread cannot be stopped

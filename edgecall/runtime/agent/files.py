@@ -6,6 +6,8 @@ import os
 import sys
 import traceback
 import types
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,28 +22,39 @@ def load_tools(path: str | os.PathLike[str]) -> list[Tool]:
     read = {".py": _from_python, ".json": _from_json}.get(file.suffix.lower())
     if read is None:
         raise Error(f"{file} is neither a .py nor a .json file. Tools are Python functions or JSON declarations.")
-    try:
-        with file.open("rb") as stream:
-            source = stream.read(limits.TOOL_FILE_BYTES + 1)
-        if len(source) > limits.TOOL_FILE_BYTES:
-            raise Error(f"It is over the limit of {limits.TOOL_FILE_BYTES:,} bytes. Keep only the tools that you use.")
+    with reading(file) as source:
         tools = as_tools(read(file, source))
-    except OSError as error:
-        raise Error(f"Cannot read the tools in {file}: {error.strerror}.") from error
-    except Error as error:
-        raise Error(f"{file}: {error}") from error
     if not tools:
         raise Error(f"{file} has no tools. Define public functions or a TOOLS list in a .py file, or a list in JSON.")
     return tools
 
 
-def _from_json(file: Path, source: bytes) -> Any:
+@contextmanager
+def reading(file: Path) -> Iterator[bytes]:
+    """The bytes of a file that gives tools. Errors about them get the file's name."""
     try:
-        document = json.loads(source.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
+        with file.open("rb") as stream:
+            source = stream.read(limits.TOOL_FILE_BYTES + 1)
+        if len(source) > limits.TOOL_FILE_BYTES:
+            raise Error(f"It is over the limit of {limits.TOOL_FILE_BYTES:,} bytes. Keep only the tools that you use.")
+        yield source
+    except OSError as error:
+        raise Error(f"Cannot read the tools in {file}: {error.strerror}.") from error
+    except Error as error:
+        raise Error(f"{file}: {error}") from error
+
+
+def parse_json(source: bytes) -> Any:
+    try:
+        return json.loads(source.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
     except UnicodeDecodeError as error:
         raise Error("It is not UTF-8 text. Save it as UTF-8.") from error
     except (ValueError, RecursionError) as error:
         raise Error(f"It is not valid JSON: {error}.") from error
+
+
+def _from_json(file: Path, source: bytes) -> Any:
+    document = parse_json(source)
     for wrapper in ("result", "tools"):  # an MCP response, or a request's body
         if isinstance(document, dict):
             document = folded(document).get(wrapper, document)

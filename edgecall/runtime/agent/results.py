@@ -50,6 +50,14 @@ def plain(value: Any) -> Any:
         return writer.repr(value).encode(errors="replace").decode()
 
 
+def from_text(text: str) -> Any:
+    """A result that came as text: the value that it spells if it is JSON, or else the text."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 def shortened(data: Any) -> Any:
     """JSON data as it is, or as text with a visible marker if it is too long or too deep to show."""
     text = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from edgecall.runtime.agent import patterns
 from edgecall.runtime.agent.records import Objection
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.wire.records import Call
@@ -97,6 +98,10 @@ def _dialect() -> "type[Validator]":
         if step and validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
             yield ValidationError(f"{value} is not a multiple of {step}")
 
+    def pattern(validator: "Validator", wanted: str, value: Any, schema: Any) -> "Iterator[ValidationError]":
+        if isinstance(value, str) and not patterns.found(wanted, value):
+            yield ValidationError(f"{value!r} does not match {wanted!r}")
+
     extend: Any = validators.extend
-    dialect: type[Validator] = extend(Draft202012Validator, {"multipleOf": multiple_of})
+    dialect: type[Validator] = extend(Draft202012Validator, {"multipleOf": multiple_of, "pattern": pattern})
     return dialect

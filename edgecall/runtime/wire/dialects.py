@@ -1,6 +1,7 @@
 """The dialects that tool schemas come in, rewritten as standard JSON Schema (2020-12) without references."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -74,6 +75,19 @@ def standardize(root: Schema) -> Schema:
 
     standard: Schema = visit(root, (), ("#",))
     return standard
+
+
+def levels(schema: Schema | bool) -> Iterator[Schema]:
+    """The keywords of a standard schema and of each one inside it, with None in the place of inner schemas."""
+    if isinstance(schema, bool):
+        return
+    level = dict(schema)
+    for key, value in schema.items():
+        if key in _ONE_SCHEMA | _SCHEMA_LIST | _SCHEMA_MAP:
+            level[key] = dict.fromkeys(value) if key in _SCHEMA_MAP else None
+            for part in value.values() if key in _SCHEMA_MAP else value if key in _SCHEMA_LIST else [value]:
+                yield from levels(part)
+    yield level
 
 
 def _modernize(node: Schema, where: str) -> Schema:
