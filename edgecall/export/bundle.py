@@ -14,6 +14,7 @@ from edgecall.export.checkpoint import Checkpoint
 from edgecall.export.head import write_glance, write_shortlist, write_table
 from edgecall.export.kernels import Kernels
 from edgecall.export.staging import staged
+from edgecall.export.unsigned import write_unsigned
 from edgecall.quant.balance import balance
 from edgecall.quant.error import kl_divergence
 from edgecall.quant.int8 import to_int8
@@ -55,6 +56,7 @@ def export(
             write_table(folder / name, rows, exact=exact)
         write_glance(folder, head, states, list(tokens.controls.values()), exact=exact)
         write_shortlist(folder, head, states)
+        write_unsigned(folder)
 
         progress("Running the new bundle")
         files = {path.name: bundle.describe(path) for path in sorted(folder.iterdir())}

@@ -11,13 +11,36 @@ import onnxruntime as ort
 ort.disable_telemetry_events()  # for a process that had already imported it
 
 VERSION: str = ort.__version__
+PROBE = "probe.onnx"  # in a bundle, beside its graphs
+UNSIGNED = ".unsigned"  # the suffix of a graph's twin, which takes the cache as unsigned numbers
 
 
 def open_session(path: Path, threads: int) -> Any:
+    options = _options(threads)
+    if saturates(path.parent):
+        # Unsigned products give the exact sums. onnxruntime converts the weights itself, but only from this level up.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        if (twin := path.with_suffix(UNSIGNED)).exists():
+            path = twin
+    return _on_cpu(path, options)
+
+
+def saturates(folder: Path) -> bool:
+    """Whether this CPU clips products of unsigned and signed bytes to 16 bits, as x86 without VNNI does."""
+    probe = folder / PROBE
+    return probe.exists() and bool(_on_cpu(probe, _options(1)).run(None, {})[0].any())
+
+
+def _options(threads: int) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL  # the export chose every kernel
     options.enable_mem_pattern = False  # shapes change from pass to pass
     options.add_session_config_entry("session.force_spinning_stop", "1")  # no CPU is used between passes
+    return options
+
+
+def _on_cpu(path: Path, options: Any) -> Any:
     return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
