@@ -19,24 +19,26 @@ if TYPE_CHECKING:
     from edgecall.runtime.model.model import Model as Model
     from edgecall.runtime.model.model import load as load
     from edgecall.runtime.wire.records import Call as Call
+    from edgecall.serve.mcp.tools import mcp_tools as mcp_tools
 
 # Names resolve on first use, so that `edgecall --help` does not wait for numpy and onnxruntime.
 _HOMES = {
-    "Agent": "agent.agent",
-    "Call": "wire.records",
-    "Cancelled": "errors",
-    "Chat": "agent.chat",
-    "Error": "errors",
-    "Model": "model.model",
-    "Reply": "agent.records",
-    "Result": "agent.results",
-    "Sampling": "contract",
-    "TooLong": "errors",
-    "Tool": "agent.tools",
-    "load": "model.model",
-    "load_tools": "agent.files",
-    "to_thread": "agent.eventloop",
-    "tool": "agent.tools",
+    "Agent": "runtime.agent.agent",
+    "Call": "runtime.wire.records",
+    "Cancelled": "runtime.errors",
+    "Chat": "runtime.agent.chat",
+    "Error": "runtime.errors",
+    "Model": "runtime.model.model",
+    "Reply": "runtime.agent.records",
+    "Result": "runtime.agent.results",
+    "Sampling": "runtime.contract",
+    "TooLong": "runtime.errors",
+    "Tool": "runtime.agent.tools",
+    "load": "runtime.model.model",
+    "load_tools": "runtime.agent.files",
+    "mcp_tools": "serve.mcp.tools",
+    "to_thread": "runtime.agent.eventloop",
+    "tool": "runtime.agent.tools",
 }
 __all__ = sorted(_HOMES)
 
@@ -44,4 +46,4 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'edgecall' has no attribute {name!r}")
-    return getattr(import_module(f"edgecall.runtime.{_HOMES[name]}"), name)
+    return getattr(import_module(f"edgecall.{_HOMES[name]}"), name)

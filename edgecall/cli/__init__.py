@@ -7,7 +7,7 @@ import click
 
 from edgecall.runtime.errors import Error
 
-COMMANDS = ["demo", "export", "run", "chat", "eval", "bench", "check"]
+COMMANDS = ["demo", "export", "run", "chat", "serve", "eval", "bench", "check"]
 
 
 class Commands(click.Group):

@@ -1,6 +1,5 @@
 """`edgecall chat`: a conversation in the terminal."""
 
-import json
 import sys
 from typing import Any
 
@@ -12,6 +11,7 @@ from edgecall.cli import options
 
 @click.command()
 @options.agent_options
+@options.mcp
 def command(**setup: Any) -> None:
     """Talk to the agent, one request a line, until Ctrl-D."""
     chat = options.make_agent(**setup).chat()
@@ -33,14 +33,13 @@ def command(**setup: Any) -> None:
 
 def _ask_for_results(reply: "edgecall.Reply") -> list[Any]:
     """Lets the person at the terminal play the tools that have no function. Piped lines are all requests."""
+    from edgecall.runtime.agent.results import from_text
+
     results = []
     for call in reply.awaiting:
         if not sys.stdin.isatty() or not (line := _read(f"Result of {call.name} (JSON or text; Enter skips): ")):
             return []
-        try:
-            results.append(json.loads(line))
-        except ValueError:
-            results.append(line)
+        results.append(from_text(line))
     return results
 
 

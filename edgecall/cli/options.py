@@ -18,6 +18,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 bundle = click.argument("bundle", type=click.Path(path_type=Path))
 threads = click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")
 tools = click.option("--tools", type=click.Path(path_type=Path), help="A .py file of functions, or a .json file.")
+mcp = click.option("--mcp", type=click.Path(path_type=Path), help="An mcpServers file, whose tools are added.")
 instructions = click.option("--instructions", default="", help="System text for the model.")
 
 # C0 and C1 controls other than tab and newline, the marks that reorder text, and halves of characters.
@@ -25,12 +26,20 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def agent_options(command: F) -> F:
-    """Adds the arguments of `make_agent` to a command."""
+    """Adds the arguments of `make_agent` to a command, except for `mcp`."""
     return bundle(tools(instructions(threads(command))))
 
 
-def make_agent(bundle: Path, tools: Path | None, instructions: str, threads: int | None) -> "edgecall.Agent":
-    found = edgecall.load_tools(tools) if tools else []  # first, so that a mistake in the file shows at once
+def open_tools(tools: Path | None, mcp: Path | None) -> list["edgecall.Tool"]:
+    """The tools of both files. The MCP servers run until the command ends."""
+    found = edgecall.load_tools(tools) if tools else []
+    return found + (click.get_current_context().with_resource(edgecall.mcp_tools(mcp)) if mcp else [])
+
+
+def make_agent(
+    bundle: Path, tools: Path | None, mcp: Path | None, instructions: str, threads: int | None
+) -> "edgecall.Agent":
+    found = open_tools(tools, mcp)  # first, so that a mistake in a file shows at once
     return edgecall.Agent(edgecall.load(bundle, threads=threads), found, instructions=instructions)
 
 

@@ -1,0 +1,30 @@
+"""The tools of all the servers in a configuration."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+
+from edgecall.runtime.agent.tools import Tool
+from edgecall.runtime.errors import needs_extra
+from edgecall.serve.mcp.config import Config, read_config
+
+
+@contextmanager
+def mcp_tools(config: Config) -> Iterator[list[Tool]]:
+    """The tools of the servers in an `mcpServers` file or dict. The servers run until the block ends."""
+    entries = read_config(config)
+    with needs_extra("mcp"):
+        from anyio.from_thread import start_blocking_portal
+
+        from edgecall.serve.mcp.connection import Connection
+
+    with start_blocking_portal() as portal, ExitStack() as stack:
+        servers = [stack.enter_context(closing(Connection(name, entry, portal))) for name, entry in entries.items()]
+        found = [(server.name, tool) for server in servers for tool in server.tools()]
+        uses = Counter(tool.name for _, tool in found)
+        yield [tool if uses[tool.name] == 1 else _qualified(server, tool) for server, tool in found]
+
+
+def _qualified(server: str, tool: Tool) -> Tool:
+    return replace(tool, name=f"{'_'.join(server.split())}_{tool.name}")

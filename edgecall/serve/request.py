@@ -1,0 +1,119 @@
+"""The body of a chat completion request, read into the agent's terms."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
+
+from edgecall.runtime.agent import limits, transcript
+from edgecall.runtime.agent.records import Options
+from edgecall.runtime.agent.results import Result, from_text
+from edgecall.runtime.contract import Sampling
+from edgecall.runtime.errors import Error
+from edgecall.runtime.wire.messages import read_messages
+from edgecall.runtime.wire.records import Call, Message
+from edgecall.serve import facts
+
+# Ignoring these would give the client something other than what it asked for. Each has the value that asks for nothing.
+_UNSUPPORTED = {
+    "n": (1, "Send a request for each choice."),
+    "response_format": ({"type": "text"}, "For JSON, give a tool with that schema and name it in tool_choice."),
+    "functions": (None, "Use tools."),
+    "function_call": (None, "Use tool_choice."),
+    "logprobs": (False, "The reply has edgecall.confidence."),
+    "logit_bias": (None, "Leave it out."),
+    "modalities": (["text"], "The model writes only text."),
+}
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+class Body(BaseModel):
+    """The fields that we act on."""
+
+    model_config = ConfigDict(strict=True)
+
+    messages: list[Any] = Field(min_length=1)
+    tools: list[dict[str, Any]] = Field([], max_length=limits.TOOLS)
+    tool_choice: Any = "auto"
+    parallel_tool_calls: bool = True
+    max_tokens: int = Field(Options.max_tokens, ge=1)
+    max_completion_tokens: int | None = Field(None, ge=1)
+    temperature: float = Field(0, ge=0, le=2)
+    top_p: float = Field(1, ge=0, le=1)
+    seed: int | None = None
+    stop: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed)] = Field([], max_length=4)
+    stream: bool = False
+    stream_options: dict[str, Any] = {}
+    user: str = ""
+
+    @cached_property
+    def conversation(self) -> tuple[list[Message], str]:
+        """The transcript, and the facts: what the system messages say that may change from request to request."""
+        given = read_messages(self.messages)
+        start = next((index for index, message in enumerate(given) if message.role != "system"), len(given))
+        said = [message for message in given if message.role != "system"]
+        turns = transcript.turn_starts(said)
+        if not turns or said[-1].role == "assistant":
+            raise Error("The messages must hold the user's request, and end with it or with the results of tool calls.")
+        if waiting := transcript.unanswered(said):
+            raise Error(f"The tool call {waiting[0].id or waiting[0].name!r:.80} has no result. Send one for each.")
+        transcript.user_message(said[turns[-1]].content)
+        fixed, dated = facts.split("\n\n".join(message.content for message in given[:start]))
+        later = (message.content for message in given[start:] if message.role == "system")
+        recent = map(_as_shown, said[turns[-limits.TURNS :][0] :])
+        return [Message("system", fixed), *recent], "\n".join(filter(None, (dated, *later)))
+
+    def options(self, has_tools: bool) -> Options:
+        choice = _choice(self.tool_choice)
+        # Clients send a temperature out of habit, and chance must not pick the door that is unlocked.
+        greedy = (has_tools and choice != "none") or not (self.temperature and self.top_p)
+        seed = self.seed and self.seed % 2**64  # numpy takes no negative one
+        return Options(
+            tool_choice=choice,
+            parallel=self.parallel_tool_calls,
+            facts=self.conversation[1],
+            max_tokens=self.max_completion_tokens or self.max_tokens,
+            sampling=None if greedy else Sampling(self.temperature, top_p=self.top_p, seed=seed),
+        )
+
+
+def read_body(raw: bytes) -> Body:
+    try:
+        document = from_json(raw.decode("utf-8-sig"), allow_inf_nan=False)  # it also refuses 200 levels of nesting
+    except ValueError as error:
+        raise Error(f"The body is not valid JSON in UTF-8: {error}.") from None
+    if not isinstance(document, dict):
+        raise Error('The body must be a JSON object with "messages".')
+    for key, (neutral, advice) in _UNSUPPORTED.items():
+        if document.get(key) and document[key] != neutral:
+            raise Error(f"{key} is not supported. {advice}")
+    try:
+        return Body.model_validate({key: value for key, value in document.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Error(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+
+
+def _choice(given: Any) -> str:
+    match given:
+        case "auto" | "required" | "none":
+            return str(given)
+        case {"function": {"name": str(name)}} if name not in ("auto", "required", "none"):
+            return name
+    raise Error(
+        'tool_choice must be "auto", "required", "none", or {"type": "function", "function": {"name": ...}} '
+        "with a name that is none of those three."
+    )
+
+
+def _as_shown(message: Message) -> Message:
+    """OpenAI's clients send a result's JSON as a string, and the model was trained on the value."""
+    if message.role != "tool":
+        return message
+    value = from_text(message.content) if isinstance(message.content, str) else message.content
+    return replace(message, content=Result(Call(message.name, {}), value).message.content)

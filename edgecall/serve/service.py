@@ -1,0 +1,114 @@
+"""Puts a request to an agent. All of this runs on the event loop, and only the agent's work in a thread."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_core import to_json
+
+from edgecall.runtime.agent.agent import Agent
+from edgecall.runtime.agent.cycle import Cycle
+from edgecall.runtime.agent.decider import Decider
+from edgecall.runtime.agent.eventloop import to_thread
+from edgecall.runtime.agent.records import Event, Options, Reply, Usage
+from edgecall.runtime.agent.tools import Source, as_tools
+from edgecall.runtime.contract import Decoder
+from edgecall.runtime.errors import Error
+from edgecall.runtime.wire.records import Message
+from edgecall.serve import limits
+from edgecall.serve.confirmations import Confirmations
+from edgecall.serve.offered import read_tools
+from edgecall.serve.recent import Recent
+from edgecall.serve.request import Body
+
+
+@dataclass(frozen=True)
+class Job:
+    """A request that has been checked."""
+
+    decider: Decider
+    messages: list[Message]
+    options: Options
+    stop: list[str]
+    owner: str  # who asks, and with which tools
+
+    @property
+    def runs_tools(self) -> bool:
+        return any(tool.function for tool in self.decider.tools.values())
+
+
+class Service:
+    """A request that brings tools gets only those. Any other gets the server's own."""
+
+    def __init__(self, model: Decoder, tools: Iterable[Source], settings: dict[str, Any]) -> None:
+        own = [replace(tool, timeout=tool.timeout or limits.TOOL_SECONDS) for tool in as_tools(tools)]
+        # The client's transcript would lack the calls that we ran, and so the model would make them again.
+        if (bare := [tool.name for tool in own if not tool.function]) and len(bare) < len(own):
+            raise Error(f"The server runs all of its tools or none, but {bare[0]!r} has no function. Give it one.")
+        self._model = model
+        self._settings = settings
+        self.agent = Agent(model, own, **settings)
+        self._agents: Recent[Agent] = Recent(limits.TOOL_SETS)
+        self._confirmations = Confirmations()
+        self._prefixes: Recent[None] = Recent(limits.REMEMBERED)
+
+    def prepare(self, body: Body, address: str) -> Job:
+        messages, facts = body.conversation
+        key = hashlib.sha256(to_json(body.tools)).digest()
+        agent = self.agent
+        if body.tools:
+            agent = self._agents[key] = self._agents.get(key) or self._new_agent(body)
+        options = body.options(bool(agent.decider.tools))
+        if own := self._settings.get("facts"):
+            options = replace(options, facts=f"{own() if callable(own) else own}\n{facts}")
+        return Job(agent.decider, messages, options, body.stop, ascii((address, body.user, key)))
+
+    async def answer(self, job: Job, on_text: Callable[[str], None] | None) -> Reply:
+        """The reply. `on_text` gets all of its text, in pieces."""
+        said: list[str] = []
+
+        def listen(event: Event) -> None:
+            if on_text and isinstance(event, str):
+                said.append(event)
+                on_text(event)
+
+        messages, options, decision = list(job.messages), job.options, None
+        if question := self._confirmations.take(job.owner, messages):
+            decision, messages, asked, _ = question
+            options = replace(options, tool_choice=asked.tool_choice, parallel=asked.parallel)
+
+        def work(**live: Any) -> Reply:
+            cycle = Cycle(job.decider, messages, replace(options, **live), self._settings.get("fallback"))
+            if decision and decision.kind == "call":  # the veto is asked again after the yes
+                return cycle.run(job.decider.clear(decision, confirmed=True))
+            return cycle.run(decision)
+
+        reply = await to_thread(work, cancel=threading.Event(), on_event=listen if on_text and not job.stop else None)
+        reply = replace(reply, text=_content(reply, job.stop))
+        if reply.text and (reply.error or not said):
+            listen(f"\n{reply.text}" if said else reply.text)
+        if reply.kind == "confirm":
+            seen = [*job.messages, Message("assistant", "".join(said) or reply.text)]
+            self._confirmations.open(job.owner, seen, reply, messages, options)
+        return reply
+
+    def cached_tokens(self, usage: Usage) -> int:
+        """The tokens of the prefixes that the model had already computed for this server."""
+        count = usage.prefix_tokens
+        for prompt in usage.prompts:
+            if (key := hashlib.sha256(prompt.prefix).digest()) not in self._prefixes:
+                count -= len(self._model.encode(prompt.prefix))
+            self._prefixes[key] = None
+        return count
+
+    def _new_agent(self, body: Body) -> Agent:
+        return Agent(self._model, read_tools(body.tools), **self._settings)
+
+
+def _content(reply: Reply, stops: list[str]) -> str:
+    if reply.error:  # an error status would make the client try again
+        return "The calls were made, and then the request failed. Check what happened before you repeat it."
+    cuts = [reply.text.find(stop) for stop in stops if reply.kind != "confirm"]  # a yes needs the whole question
+    return reply.text[: min((cut for cut in cuts if cut >= 0), default=None)]
