@@ -1,0 +1,35 @@
+# Each target sets up what it needs in .venv. Only Python 3.11 or later is assumed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# Packages are compiled as they are first imported, which is quicker than compiling them all.
+unexport PYTHONDONTWRITEBYTECODE
+# Tests run in several processes, and threads that spin would starve each other.
+PYTEST := EDGECALL_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+.PHONY: demo test test-weights lint
+
+demo: $(VENV)/has-export
+	$(BIN)/edgecall demo
+
+# ARGS goes to pytest, as in: make test ARGS="-k cache"
+test: $(VENV)/has-dev
+	$(PYTEST) -m "not weights" $(ARGS)
+
+# Needs the checkpoints in EDGECALL_TEST_MODELS.
+test-weights: $(VENV)/has-dev
+	$(PYTEST) -m weights -raP $(ARGS)
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# Installs the extra of that name.
+$(VENV)/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
+	touch $@
