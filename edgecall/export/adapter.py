@@ -11,16 +11,22 @@ from edgecall.export.tensors import Tensors
 from edgecall.runtime.errors import Error
 from edgecall.runtime.model.arrays import Floats
 
+ADAPTER_CONFIG = "adapter_config.json"
+
 _MUST_BE_OFF = (
     "alora_invocation_tokens",
     "arrow_config",
     "fan_in_fan_out",
+    "kasa_config",
     "layer_replication",
     "lora_bias",
     "target_parameters",
+    "use_bdlora",
     "use_dora",
     "use_qalora",
 )
+# Other starts, such as PiSSA, rewrite the base weights, so that the adapter does not fit the original checkpoint.
+_PLAIN_STARTS = (None, True, False, "eva", "gaussian", "mica", "nora", "orthogonal")
 # A tensor's name: its module, then its part. A plain `weight` replaces the checkpoint's.
 _NAME = re.compile(
     r"(?P<module>.+?)(\.token_adapter)?(\.base_layer)?\."
@@ -30,12 +36,11 @@ _NAME = re.compile(
 
 class Adapter:
     def __init__(self, folder: Path) -> None:
-        self._config = read_json(folder / "adapter_config.json")
+        self._config = read_json(folder / ADAPTER_CONFIG)
         if (kind := self._config.get("peft_type")) != "LORA":
             raise Error(f"The adapter type {kind!r} is not supported. Use LoRA, or merge it with PEFT first.")
         refused = [key for key in _MUST_BE_OFF if self._config.get(key)]
-        # These starts rewrite the base weights, so the adapter does not fit the original checkpoint.
-        if str(self._config.get("init_lora_weights")).startswith(("pissa", "olora", "corda", "loftq")):
+        if self._config.get("init_lora_weights") not in _PLAIN_STARTS:
             refused.append("init_lora_weights")
         if refused:
             raise Error(f"The adapter setting {refused[0]} is not supported. Merge the adapter with PEFT first.")
@@ -49,6 +54,11 @@ class Adapter:
     def check_fits(self, modules: Set[str]) -> None:
         if strays := sorted(self._parts.keys() - modules):
             raise Error(f"The adapter changes {strays[0]}, which the checkpoint lacks. Export its own base model.")
+
+    def rows(self, module: str) -> int | None:
+        """How many rows the adapter's own copy of a weight has, if it brings one."""
+        name = self._parts[module].get("weight")
+        return len(self._tensors.read(name)) if name else None
 
     def unties(self, embedding: str, head: str) -> bool:
         """Whether the two may differ after merging. PEFT keeps trained token rows tied, and nothing else."""

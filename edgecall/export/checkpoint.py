@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from edgecall.export.adapter import Adapter
+from edgecall.export.adapter import ADAPTER_CONFIG, Adapter
 from edgecall.export.config import Config, read_config
 from edgecall.export.source import locate, read_json
 from edgecall.export.tensors import Tensors
@@ -17,28 +18,38 @@ from edgecall.runtime.model.arrays import Floats
 EMBEDDING, HEAD = "embed_tokens", "lm_head"
 
 
+def _settings(source: str) -> dict[str, Any]:
+    folder = locate(source, ["config.json", ADAPTER_CONFIG])
+    if (folder / ADAPTER_CONFIG).exists() and not (folder / "config.json").exists():
+        raise Error(f"{source} is an adapter. Export its base model, and give the adapter's folder with --adapter.")
+    return read_json(folder / "config.json")
+
+
 class Checkpoint:
     """A Hugging Face checkpoint, with a LoRA adapter merged into whatever is read from it."""
 
     def __init__(self, source: str, adapter: Path | None = None) -> None:
-        # The config comes first, so that an unsupported model is refused before its weights are downloaded.
-        settings = read_json(locate(source, ["config.json"]) / "config.json")
+        # The configs come first, so that an unsupported model is refused before its weights are downloaded.
+        settings = _settings(source)
+        self._adapter = Adapter(adapter) if adapter else None
+        if self._adapter and (rows := self._adapter.rows(EMBEDDING)):
+            settings["vocab_size"] = rows  # it may have been resized for training
         self.config: Config = read_config(settings)
         self.folder = locate(source, ["*.json", "model*.safetensors", "LICENSE*"])
         self.name = self.folder.resolve().name if Path(source).expanduser().is_dir() else source
-        self._adapter = Adapter(adapter) if adapter else None
         self._tensors = Tensors(self._shards())
         if self._adapter:
             self._adapter.check_fits(self._tensors.modules | {HEAD})
         # An adapter that adds control tokens brings its own tokenizer.
         folder = adapter if adapter and (adapter / "tokenizer.json").exists() else self.folder
+        tokenizer = folder / "tokenizer.json"
         generation = self.folder / "generation_config.json"
         stops = [file.get("eos_token_id") for file in (settings, read_json(generation) if generation.exists() else {})]
-        self.tokens: Tokens = convert(
-            read_json(folder / "tokenizer.json"),
-            self.config.geometry.vocabulary_size,
-            [token for stop in stops for token in (stop if isinstance(stop, list) else [stop])],
-        )
+        ends = [token for stop in stops for token in (stop if isinstance(stop, list) else [stop])]
+        try:
+            self.tokens: Tokens = convert(read_json(tokenizer), self.config.geometry.vocabulary_size, ends)
+        except (KeyError, TypeError, ValueError) as error:
+            raise Error(f"{tokenizer} has a missing or wrong entry: {error!r}. Save the tokenizer again.") from None
 
     def _shards(self) -> Iterable[Path]:
         index = self.folder / "model.safetensors.index.json"

@@ -66,7 +66,7 @@ def read_config(given: dict[str, Any]) -> Config:
             float(values["query_pre_attn_scalar"] if gemma else geometry.head_size) ** -0.5,
             bool(values["tie_word_embeddings"]),
         )
-    except (KeyError, TypeError, ValueError, ZeroDivisionError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError, ZeroDivisionError) as error:
         raise Error(f"config.json has a missing or wrong setting: {error!r}. Save the checkpoint again.") from None
 
 
@@ -76,6 +76,8 @@ def _unsupported(key: str, value: object) -> Error:
 
 def _geometry(values: dict[str, Any], gemma: bool) -> Geometry:
     count, heads = int(values["num_hidden_layers"]), int(values["num_attention_heads"])
+    if heads % (kv_heads := int(values.get("num_key_value_heads", heads))):
+        raise _unsupported("num_key_value_heads", kv_heads)
     types = [_FULL] * count
     if gemma:
         period = values.get("_sliding_window_pattern", values["sliding_window_pattern"])
@@ -94,7 +96,7 @@ def _geometry(values: dict[str, Any], gemma: bool) -> Geometry:
         vocabulary_size=int(values["vocab_size"]),
         hidden_size=int(values["hidden_size"]),
         heads=heads,
-        kv_heads=int(values.get("num_key_value_heads", heads)),
+        kv_heads=kv_heads,
         head_size=int(values.get("head_dim", values["hidden_size"] // heads)),
         context=int(values["max_position_embeddings"]),
         attention=attention,
@@ -102,9 +104,11 @@ def _geometry(values: dict[str, Any], gemma: bool) -> Geometry:
 
 
 def _rope_base(values: dict[str, Any], kind: str) -> float:
-    key = "rope_parameters" if "rope_parameters" in values else "rope_scaling"
-    rope = values.get(key, {})
-    rope = rope.get(kind, rope)
-    if rope.get("rope_type", rope.get("type", "default")) != "default" or rope.get("partial_rotary_factor", 1) != 1:
-        raise _unsupported(key, rope)
-    return float(rope.get("rope_theta", values["rope_local_base_freq" if kind == _SLIDING else "rope_theta"]))
+    base = values["rope_local_base_freq" if kind == _SLIDING else "rope_theta"]
+    for key in ("rope_parameters", "rope_scaling"):  # transformers 5 reads both
+        rope = values.get(key, {})
+        rope = rope.get(kind, rope)
+        if rope.get("rope_type", rope.get("type", "default")) != "default" or rope.get("partial_rotary_factor", 1) != 1:
+            raise _unsupported(key, rope)
+        base = rope.get("rope_theta", base)
+    return float(base)

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -21,15 +21,13 @@ _AT_CWD, _RENAME_EXCHANGE = -100, 2
 def staged(output: Path) -> Iterator[Path]:
     """An empty folder that becomes `output` if the block ends well."""
     output = output.expanduser().resolve()
-    _check_replaceable(output)
     work, aside, lock = (output.parent / f".{output.name}.{kind}" for kind in ("partial", "previous", "lock"))
     try:
+        _check_replaceable(output)
         output.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(lock, timeout=0):
-            if aside.exists() and not output.exists():  # an export died between the two renames of `_swap`
-                aside.rename(output)
             try:
-                _remove(work, aside)
+                _tidy(work, output, aside)  # after an export that was killed
                 work.mkdir()
                 yield work
                 _flush(*work.iterdir(), work)
@@ -37,8 +35,9 @@ def staged(output: Path) -> Iterator[Path]:
                 _swap(work, output, aside)
                 _flush(output.parent)
             finally:
-                _remove(work, *([aside] if output.exists() else []))
-        lock.unlink(missing_ok=True)
+                _tidy(work, output, aside)
+                with suppress(OSError):  # Windows keeps a file that is open
+                    lock.unlink()
     except Timeout:
         raise Error(f"Another export is writing {output}. Wait for it, or choose another folder.") from None
     except OSError as error:
@@ -56,8 +55,10 @@ def _check_replaceable(output: Path) -> None:
         raise Error(f"{output / strays[0]} is not part of the bundle there and would be lost. Move it first.")
 
 
-def _remove(*folders: Path) -> None:
-    for folder in folders:
+def _tidy(work: Path, output: Path, aside: Path) -> None:
+    if aside.exists() and not output.exists():  # stopped between the two renames of `_swap`
+        aside.rename(output)
+    for folder in (work, aside):
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -19,6 +19,8 @@ def folder() -> Path:
     if chosen := os.environ.get("EDGECALL_CACHE_DIR"):
         return Path(chosen) / "edgecall-cache"
     home = Path(os.path.expanduser("~"))  # noqa: PTH111  (Path.home raises for a user without one)
+    if not home.is_absolute():
+        home = Path(os.devnull)  # nothing can be written under it
     usual = {"win32": os.environ.get("LOCALAPPDATA"), "darwin": home / "Library/Caches"}.get(sys.platform)
     return Path(usual or os.environ.get("XDG_CACHE_HOME") or home / ".cache") / "edgecall" / "edgecall-cache"
 
