@@ -42,7 +42,6 @@ def command(
         model = edgecall.load(bundle, threads=threads)
         name = bundle.resolve().name
         app = create_app(model, found, name=name, api_key=api_key, allow_origins=origins, instructions=instructions)
-        if found:
-            app.state.agent.plan("Hello", max_tokens=1)  # the first client should not wait for the tools' prefix
+        app.state.service.warm()
         click.echo(f"Serving {options.inert(name)} at {listening.url(listener)}", err=True)
         listening.web_server(app).run([listener])

@@ -64,7 +64,7 @@ def create_app(
     access = Middleware(Access, api_key, origins, public=["/health", *_PAGE])
     middleware = [cors, access] if origins else [access]
     app = Starlette(routes=routes, middleware=middleware, exception_handlers={HTTPException: _no_route})
-    app.state.agent = service.agent
+    app.state.service = service
     return app
 
 

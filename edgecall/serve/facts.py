@@ -9,7 +9,7 @@ _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:uary|ch
 _WHEN = re.compile(
     rf"""
     (?<![\d:])[0-2]?\d[:h][0-5]\d(?!\d) | \b1?\d\s?[ap]\.?m\b | \d\s?(?:[時时点點시]|uhr\b)  # a time of day
-    | (?<![\w.])20[2-9]\d(?![\da-z]) | (?<![\d.])\d\d?([/.])\d\d?\1(?:20)?[2-9]\d\b(?!\.\d)  # a date, by its year
+    | (?<![\da-z])20[2-9]\d(?![\da-z]) | \b(?:\d\d?/\d\d?/|[0-3]\d\.[01]\d\.)[2-9]\d\b  # a date, by its year
     | \b{_MONTH}\.?\s\d\d?(?!\d) | \b\d\d?(?:st|nd|rd|th)?\s(?:of\s)?{_MONTH}\b
     | \b(?:mon|tues|wednes|thurs|fri|satur|sun)day\b
     | \b[12]\d{{9}}(?:\d{{3}})?\b  # Unix time

@@ -54,6 +54,11 @@ class Service:
         self._confirmations = Confirmations()
         self._prefixes: Recent[None] = Recent(limits.REMEMBERED)
 
+    def warm(self) -> None:
+        """Computes the prefix of the server's own tools, so that the first client does not wait for it."""
+        if self.agent.decider.tools:
+            self.cached_tokens(self.agent.plan("Hello", max_tokens=1).usage)
+
     def prepare(self, body: Body, address: str) -> Job:
         messages, facts = body.conversation
         key = hashlib.sha256(to_json(body.tools)).digest()

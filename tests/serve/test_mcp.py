@@ -1,0 +1,158 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from click.testing import CliRunner
+from scripted import Scripted, call
+
+import edgecall
+from edgecall.cli import main
+from edgecall.serve.mcp.config import read_config
+from edgecall.serve.mcp.connection import Connection
+
+SERVER = str(Path(__file__).with_name("mcp_server.py"))
+HALL, UNLOCK = call("temperature", name="hall"), call("unlock", door="front")
+
+
+def home(diary, **more):
+    return {"command": sys.executable, "args": [SERVER], "env": {"DIARY": str(diary)}, **more}
+
+
+def python(code, **more):
+    return {"mcpServers": {"home": {"command": sys.executable, "args": ["-c", code], **more}}}
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    diary = tmp_path_factory.mktemp("mcp") / "diary"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGECALL_API_KEY", "secret")
+        with edgecall.mcp_tools({"mcpServers": {"home": home(diary)}}) as tools:
+            yield tools, diary
+
+
+@pytest.fixture
+def tools(running):
+    return running[0]
+
+
+@pytest.fixture
+def diary(running):
+    running[1].write_text("")
+    return running[1]
+
+
+def test_a_read_only_tool_runs_at_once(tools):
+    model = Scripted(HALL, "Mild.")
+    reply = edgecall.Agent(model, tools).run("What is the temperature of the hall?")
+    assert (reply.text, reply.results[0].value["has_key"], "degrees:19.5" in model.last_prompt) == ("Mild.", 0, True)
+
+
+def test_any_other_needs_a_yes_over_http_too(tools, diary, serve):
+    client, messages = serve(Scripted(UNLOCK, "Open."), tools), []
+    assert (client.say(messages, "Unlock the front door").content[:7], diary.read_text()) == ("Shall I", "")
+    assert (client.say(messages, "yes").content, diary.read_text()) == ("Open.", "unlock front\n")
+
+
+def test_a_tools_error_reaches_the_model(tools):
+    model = Scripted(call("temperature", name="attic"), "Sorry.")
+    (result,) = edgecall.Agent(model, tools).run("What is the temperature of the attic?").results
+    assert (result.outcome, "The attic has no sensor." in model.last_prompt) == ("failed", True)
+
+
+def test_a_server_that_hangs_ends_the_request(tools, monkeypatch):
+    monkeypatch.setattr(tools[0].function.func.__self__._entry, "timeout", 0.05)  # but it had time to start
+    reply = edgecall.Agent(Scripted(call("hang")), tools).run("Hang")
+    assert reply.results[0].error == "Outcome unknown: the MCP server 'home' did not answer in 0.05 seconds."
+    assert "I do not know whether it worked" in reply.text
+
+
+def test_a_server_that_dies_is_started_again_but_the_call_is_not_repeated(tools, diary):
+    agent = edgecall.Agent(Scripted(call("die"), HALL, "Mild."), tools)
+    assert agent.run("Die").results[0].error == "Outcome unknown: the MCP server 'home' stopped before it answered."
+    assert (agent.run("What is the temperature of the hall?").results[0].outcome, diary.read_text()) == ("ok", "die\n")
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        (python("import sys; sys.stdin.read()", timeout=0.2), "did not list its tools in 0.2 seconds"),
+        (python("pass"), "stopped as it started"),
+        ({"mcpServers": {"home": {"command": "no-such-program"}}}, "cannot be started.*no-such-program"),
+    ],
+)
+def test_a_server_that_does_not_start_is_named_and_not_left_running(config, message):
+    before = set(psutil.Process().children())
+    with pytest.raises(edgecall.Error, match=f"MCP server 'home' {message}"), edgecall.mcp_tools(config):
+        pass
+    assert set(psutil.Process().children()) <= before
+
+
+def test_a_server_over_http_and_names_that_clash(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        command, env = [sys.executable, SERVER, str(listener.fileno())], os.environ | {"DIARY": str(tmp_path / "d")}
+        process = subprocess.Popen(command, pass_fds=[listener.fileno()], env=env)
+    servers = {
+        "up stairs": {"url": url, "includeTools": ["unlock"], "autoApprove": ["unlock"]},
+        "down": {"type": "http", "url": url, "excludeTools": ["hang", "die"]},
+    }
+    try:
+        with edgecall.mcp_tools({"mcpServers": servers}) as tools:
+            asks = {tool.name: tool.confirm for tool in tools}
+            assert asks == {"up_stairs_unlock": False, "temperature": False, "down_unlock": True}
+            assert tools[0](door="back") == {"result": "open"}
+            process.kill()
+            process.wait()
+            with pytest.raises(edgecall.Error, match="MCP server 'up stairs'"):
+                tools[0](door="back")
+    finally:
+        process.kill()
+        process.wait()
+    with pytest.raises(edgecall.Error, match="has been stopped"):
+        tools[0](door="back")
+
+
+def test_the_commands_take_a_file_and_stop_its_servers(monkeypatch, tmp_path):
+    monkeypatch.setitem(vars(edgecall), "load", lambda path, threads: Scripted(HALL, "Mild."))
+    config = tmp_path / "mes outils é.json"
+    text = json.dumps({"MCPServers": {"home": home(tmp_path / "diary"), "old": {"disabled": True}}}, indent=2)
+    config.write_text(text, encoding="utf-8-sig", newline="\r\n")
+    arguments = ["run", "bundle", "What is the temperature of the hall?", "--mcp", str(config), "--json"]
+    (result,) = json.loads(CliRunner().invoke(main, arguments).stdout)["results"]
+    assert (result["value"]["degrees"], psutil.pid_exists(int(result["value"]["process"]))) == (19.5, False)
+    for command in ("chat", "serve"):
+        result = CliRunner().invoke(
+            main, [command, "bundle", "--mcp", "absent.json", *["--port=0"] * (command == "serve")]
+        )
+        assert "absent.json: No such file" in result.output
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({}, 'either a "command" or a "url"'),
+        ({"command": "x", "args": "-v"}, "'args'.*list"),
+        ({"command": "x", "autoApprove": "yes"}, "'autoapprove'"),
+        ({"command": "x", "autoAprove": []}, "no such key"),
+        ({"command": "x", "timeout": 30000}, "in seconds"),
+        ({"url": "x", "type": "sse"}, "'type'"),
+        ({"command": "x", "disabled": True}, "No MCP server is enabled"),
+        ("x", "are given as"),
+    ],
+)
+def test_a_bad_configuration_is_named(entry, message):
+    with pytest.raises(edgecall.Error, match=message):
+        read_config({"mcpServers": {"home": entry}})
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.delitem(sys.modules, Connection.__module__)
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    with pytest.raises(edgecall.Error, match="`mcp` extra"), edgecall.mcp_tools(python("pass")):
+        pass
