@@ -33,8 +33,11 @@ class Sampling:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        if not (0 < self.temperature < float("inf") and self.top_k >= 1 and 0 < self.top_p <= 1):
-            raise Error(f"{self} is out of range: use temperature > 0, top_k >= 1 and 0 < top_p <= 1.")
+        if not (0 < self.temperature < float("inf") and 0 < self.top_p <= 1):
+            raise Error(f"{self} is out of range: use temperature > 0 and 0 < top_p <= 1.")
+        for name, value, least in (("top_k", self.top_k, 1), ("seed", self.seed or 0, 0)):
+            if not hasattr(value, "__index__") or value < least:
+                raise Error(f"{name} is {value!r}. Give a whole number of at least {least}.")
 
 
 class Constraint(Protocol):

@@ -14,7 +14,7 @@ from edgecall.runtime.model.table import Table
 
 SURE = 0.999  # a glance's probability, from which the rest of the vocabulary is not searched
 SHORTLISTED = 512
-_GLANCED = 32  # of a glance's best, those that are scored again exactly
+_GLANCED = 96  # of a glance's best, those that are scored again exactly; more than sampling takes by default
 _STRIDE = 16  # one token in so many stands for the tail
 
 

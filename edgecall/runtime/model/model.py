@@ -126,8 +126,8 @@ class Model:
         return self._engine.logits(ids)
 
     def _checked(self, given: Sequence[int]) -> list[int]:
-        ids, size = np.asarray(given), self.manifest.geometry.vocabulary_size
-        if ids.ndim != 1 or ids.dtype.kind not in "iu" or not ids.size or ids.min() < 0 or ids.max() >= size:
+        ids, size = np.asarray(given, object), self.manifest.geometry.vocabulary_size
+        if ids.ndim != 1 or not ids.size or not all(isinstance(i, int | np.integer) and 0 <= i < size for i in ids):
             raise Error(f"Give a flat list of at least one token id, each a whole number from 0 to {size - 1}.")
         return [int(token) for token in ids]
 
