@@ -8,18 +8,22 @@ unexport PYTHONDONTWRITEBYTECODE
 # Tests run in several processes, and threads that spin would starve each other.
 PYTEST := EDGECALL_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-weights lint
+.PHONY: demo test test-weights test-browser lint
 
 demo: $(VENV)/has-export
 	$(BIN)/edgecall demo
 
 # ARGS goes to pytest, as in: make test ARGS="-k cache"
 test: $(VENV)/has-dev
-	$(PYTEST) -m "not weights" $(ARGS)
+	$(PYTEST) -m "not weights and not browser" $(ARGS)
 
 # Needs the checkpoints in EDGECALL_TEST_MODELS.
 test-weights: $(VENV)/has-dev
 	$(PYTEST) -m weights -raP $(ARGS)
+
+# Needs chromium on PATH.
+test-browser: $(VENV)/has-dev
+	$(PYTEST) -m browser $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
