@@ -3,24 +3,55 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecall.runtime.errors import needs_extra
+from edgecall.cli import options as shared
+from edgecall.runtime.errors import Error, needs_extra
+
+if TYPE_CHECKING:
+    from edgecall.export.samples import Conversation
 
 
 @click.command("export")
 @click.argument("source")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The bundle's folder.")
-@click.option("--precision", type=click.Choice(["int8", "fp32"]), default="int8", show_default=True)
+@click.option("--precision", type=click.Choice(["int8", "int4", "fp32"]), default="int8", show_default=True)
 @click.option("--adapter", type=click.Path(path_type=Path), help="A PEFT LoRA folder to merge.")
-def command(source: str, output: Path, **options: Any) -> None:
+@click.option("--calibrate", type=click.Path(path_type=Path), help="Your labelled requests, as `edgecall eval` reads.")
+@shared.tools
+def command(source: str, output: Path, calibrate: Path | None, tools: Path | None, **options: Any) -> None:
     """Turn a checkpoint into a bundle for the device.
 
     SOURCE is a hub name, such as google/functiongemma-270m-it, or a folder.
     """
-    run_export(source, output, **options)
+    if tools and not calibrate:
+        raise Error("--tools serves only to calibrate. Give requests for those tools with --calibrate FILE.")
+    run_export(source, output, calibrate=_conversations(calibrate, tools) if calibrate else (), **options)
+
+
+def _conversations(cases: Path, tools: Path | None) -> list["Conversation"]:
+    from edgecall.bench.cases import read_cases
+    from edgecall.runtime.agent.files import load_tools
+    from edgecall.runtime.agent.tools import as_tools
+    from edgecall.runtime.wire.records import Message
+
+    with needs_extra("export"):
+        from edgecall.export.samples import Conversation
+    common = load_tools(tools) if tools else []
+    conversations = []
+    for case in read_cases(cases):
+        offered = [tool.declaration for tool in (common if case.tools is None else as_tools(list(case.tools)))]
+        if case.tools is None and not tools:
+            raise Error(f"{case.where} has no tools of its own. Give them with --tools FILE.")
+        if unknown := set(case.names) - {tool.name for tool in offered}:
+            raise Error(f"{case.where} expects a call to {min(unknown)}, which is not among its tools. Add that tool.")
+        system = [Message("system", case.system)] if case.system else []
+        # A dialogue's calls are due only after later turns, whose questions we do not have.
+        reply = [Message("assistant", calls=case.calls)] if case.calls and not case.replies else []
+        conversations.append(Conversation(offered, [*system, *case.history, Message("user", case.request), *reply]))
+    return conversations
 
 
 def run_export(source: str, output: Path, **options: Any) -> None:
@@ -35,6 +66,8 @@ def run_export(source: str, output: Path, **options: Any) -> None:
             f"Against fp32, on {quality.tokens} tokens of unseen prose: mean KL {quality.mean_kl:.4f}, "
             f"same best token {quality.same_best_token:.1%}"
         )
+        if quality.requests:
+            click.echo(f"Against fp32, on {quality.requests} unseen requests: the same calls for {quality.same_calls}")
 
 
 @contextmanager

@@ -8,9 +8,29 @@ from edgecall.export.kernels import Kernels
 from edgecall.quant import shortlist
 from edgecall.quant.balance import column_power, evener, rotated
 from edgecall.quant.int8 import to_int8
-from edgecall.quant.weights import Dense
+from edgecall.quant.rows import FINE_SHARE, Rows, to_rows
+from edgecall.quant.weights import Dense, block_sizes
 from edgecall.runtime.model import bundle
-from edgecall.runtime.model.arrays import Floats
+from edgecall.runtime.model.arrays import Floats, Ints
+from edgecall.runtime.model.table import KEY
+
+
+def write_head(
+    folder: Path, embedding: Floats, head: Floats, states: Floats, controls: list[int], precision: str
+) -> dict[str, str]:
+    """`states` are the calibration text's final hidden states. Returns the file of each table."""
+    ranking = shortlist.ranking(head, states, controls)
+    tables = {"embedding": "embedding.npy", "head": "embedding.npy" if head is embedding else "head.npy"}
+    for name, rows in dict(zip(tables.values(), (embedding, head), strict=True)).items():
+        if precision == "int4" and block_sizes(rows.shape[1]):
+            fine = ranking[: len(rows) // FINE_SHARE]
+            write_packed_table(folder / name, to_rows(rows, fine, states if rows is head else None))
+        else:
+            write_table(folder / name, rows, exact=precision == "fp32")
+    frequent = np.sort(ranking[: min(shortlist.FREQUENT, len(head) // 2)])
+    write_glance(folder, head, states, frequent, exact=precision == "fp32")
+    write_shortlist(folder, head, states)
+    return tables
 
 
 def write_table(path: Path, rows: Floats, *, exact: bool) -> None:
@@ -20,8 +40,20 @@ def write_table(path: Path, rows: Floats, *, exact: bool) -> None:
     np.save(path, records)
 
 
-def write_glance(folder: Path, head: Floats, states: Floats, controls: list[int], *, exact: bool) -> None:
-    tokens = shortlist.frequent(head, states, controls)
+def write_packed_table(path: Path, rows: Rows) -> None:
+    """In the layout that `PackedTable` describes."""
+    size, half = len(rows.codes), rows.codes.shape[1] // 2
+    records = np.zeros(size + len(rows.fine), [("scale", "<f4", rows.scales.shape[1:]), ("codes", "u1", (half,))])
+    records["scale"][:size] = rows.scales
+    records["codes"][:size] = rows.codes[:, :half] | rows.codes[:, half:] << 4
+    records["codes"][rows.fine], records["codes"][size:] = np.split(rows.values.view(np.uint8), 2, axis=1)
+    np.save(path, records)
+    parts = {"levels": rows.levels, "columns": rows.columns, "mean": rows.mean, "fine": rows.fine.astype(np.int32)}
+    key = np.array(tuple(parts.values()), [(name, part.dtype, part.shape) for name, part in parts.items()])
+    np.save(path.with_suffix(KEY), key)
+
+
+def write_glance(folder: Path, head: Floats, states: Floats, tokens: Ints, *, exact: bool) -> None:
     np.save(folder / bundle.FREQUENT, tokens)
     k = Kernels()
     g, size = k.graph, head.shape[1]

@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from edgecall.export.graph import Graph, Value
 from edgecall.quant.rotation import BLOCK
-from edgecall.quant.weights import Dense, Int4, Int8, Linear
+from edgecall.quant.weights import Dense, Int4, Int8, Linear, nibbles
 from edgecall.runtime.model.arrays import Floats
 
 _INTEGER_PRODUCT = "com.microsoft.MatMulIntegerToFloat"
@@ -111,7 +111,7 @@ class Kernels:
 
     def packed_product(self, x: Value, linear: Int4, bias: Floats | None = None) -> Value:
         outputs, blocks = linear.scales.shape
-        packed = (linear.codes[:, 0::2] | linear.codes[:, 1::2] << 4).reshape(outputs, blocks, -1)
+        packed = nibbles(linear.codes).reshape(outputs, blocks, -1)
         sizes = {"K": linear.inputs, "N": outputs, "block_size": linear.inputs // blocks}
-        inputs = x, packed, linear.scales, None, None, bias
+        inputs = x, packed, linear.scales, None if linear.zeros is None else nibbles(linear.zeros), None, bias
         return self.graph.op("com.microsoft.MatMulNBits", *inputs, bits=4, accuracy_level=4, **sizes)

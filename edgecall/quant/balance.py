@@ -22,9 +22,9 @@ class Power:
     values: Floats
 
 
-def evener(power: Floats, partner: Floats) -> Floats:
-    """What to divide one factor's channels by, and multiply the other's by, so that the two share each outlier."""
-    ratio = (_floored(power) / _floored(partner)) ** 0.25
+def evener(power: Floats, partner: Floats, share: float = 0.5) -> Floats:
+    """What to divide one factor's channels by, and multiply the other's by, to hand on a `share` of each outlier."""
+    ratio = _floored(power) ** (share / 2) / _floored(partner) ** ((1 - share) / 2)
     even: Floats = (ratio / np.exp(np.log(ratio).mean())).astype(np.float32)
     return even
 
@@ -45,13 +45,15 @@ def rotated(weight: Floats) -> Dense:
     return Dense(weight) if weight.shape[1] % len(BLOCK) else Dense(rotate(weight), rotated=True)
 
 
-def balance(layer: Layer[Dense], power: Power, geometry: Geometry) -> Layer[Dense]:
-    layer = _balance_values(_balance_keys(layer, power, geometry), power, geometry)
+def balance(layer: Layer[Dense], power: Power, geometry: Geometry, share: float = 0.5) -> Layer[Dense]:
+    """`share` is how much of each of the activations' outliers moves into the weights."""
+    layer = _balance_values(balance_keys(layer, power, geometry), power, geometry)
     qkv, down = layer.qkv_proj.weight, layer.down_proj.weight
-    inner = evener(power.down_proj, column_power(down))
+    inner = evener(power.down_proj, column_power(down), share)
     gate, up = np.split(layer.gate_up_proj.weight, 2)
     gate_up = np.concatenate([gate, up / inner[:, None]])
-    first, second = evener(power.qkv_proj, column_power(qkv)), evener(power.gate_up_proj, column_power(gate_up))
+    first = evener(power.qkv_proj, column_power(qkv), share)
+    second = evener(power.gate_up_proj, column_power(gate_up), share)
     return replace(
         layer,
         input_layernorm=layer.input_layernorm / first,
@@ -62,7 +64,7 @@ def balance(layer: Layer[Dense], power: Power, geometry: Geometry) -> Layer[Dens
     )
 
 
-def _balance_keys(layer: Layer[Dense], power: Power, geometry: Geometry) -> Layer[Dense]:
+def balance_keys(layer: Layer[Dense], power: Power, geometry: Geometry) -> Layer[Dense]:
     def paired(channels: Floats) -> Floats:  # RoPE mixes channel i with i + size / 2, so the two must scale alike
         return channels + np.roll(channels, geometry.head_size // 2, axis=1)
 

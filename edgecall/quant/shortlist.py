@@ -43,12 +43,12 @@ def low_rank(head: Floats, states: Floats) -> LowRank:
     return LowRank(mean, projection, Int4(codes, scales), head @ mean - offset @ mean, offset)
 
 
-def frequent(head: Floats, states: Floats, always: list[int]) -> Ints:
-    """The tokens that the model gives the most probability over `states`, with `always` among them."""
+def ranking(head: Floats, states: Floats, always: list[int]) -> Ints:
+    """All tokens: `always` first, then by how much probability the model gives them over `states`."""
     mass = np.zeros(len(head), np.float32)
     for batch in np.array_split(states[::4], len(states) // 1024 + 1):
         logits = batch @ head.T
         chances = np.exp(logits - logits.max(axis=1, keepdims=True))
         mass += np.sqrt(chances / chances.sum(axis=1, keepdims=True)).sum(axis=0)  # the root favours breadth
     mass[always] = np.inf
-    return np.sort(mass.argsort(kind="stable")[-min(FREQUENT, len(head) // 2) :]).astype(np.int32)
+    return mass.argsort(kind="stable")[::-1].astype(np.int32)

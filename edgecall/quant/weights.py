@@ -30,13 +30,26 @@ class Int8:
 
 @dataclass(frozen=True)
 class Int4:
-    codes: Ints  # uint8 [outputs, inputs]; a weight is (code - 8) * scale
+    codes: Ints  # uint8 [outputs, inputs]; a weight is (code - zero) * scale
     scales: Floats  # [outputs, blocks]
     rotated: bool = False
+    zeros: Ints | None = None  # uint8 [outputs, blocks]; None where all are 8
 
     @property
     def inputs(self) -> int:
         return int(self.codes.shape[1])
+
+
+def block_sizes(inputs: int) -> list[int]:
+    """The blocks that a row of `Int4` can be cut into, largest and so quickest first."""
+    return [size for size in (128, 64, 32, 16) if inputs % size == 0]
+
+
+def nibbles(codes: Ints) -> Ints:
+    """Each row's codes two to a byte, the first in the low half."""
+    packed = codes[:, 0::2].copy()
+    packed[:, : codes.shape[1] // 2] |= codes[:, 1::2] << 4
+    return packed
 
 
 Linear = Dense | Int8 | Int4

@@ -51,6 +51,8 @@ class Quality:
     tokens: int
     mean_kl: float
     same_best_token: float  # a share of the tokens
+    requests: int = 0
+    same_calls: int = 0  # the requests to which both wrote the same calls, or both wrote none
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from edgecall.runtime.echo import Echo
 from edgecall.runtime.model.engine import Engine, Job
 from edgecall.runtime.model.head import Head
 from edgecall.runtime.model.manifest import Manifest
-from edgecall.runtime.model.table import Table
+from edgecall.runtime.model.table import open_table
 
 _LONGEST_TOKEN = 128  # bytes; text longer than the context's worth of these is refused without being tokenised
 
@@ -47,7 +47,7 @@ class Model:
         self._encode_prefix = lru_cache(32)(self.encode)
         body = Body(session.open_session(folder / bundle.BODY, threads), manifest.geometry)
         self.provider: str = body.session.get_providers()[0]
-        tables = {name: Table(folder / name) for name in set(manifest.tables.values())}
+        tables = {name: open_table(folder / name) for name in set(manifest.tables.values())}
         head = Head(
             tables[manifest.tables["head"]],
             np.load(folder / bundle.FREQUENT),

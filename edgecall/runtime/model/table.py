@@ -8,14 +8,9 @@ import numpy as np
 
 from edgecall.runtime.model.arrays import Array, Floats
 
+KEY = ".key.npy"  # the suffix of the file that says how to read a packed table
 _BLOCK = 8192  # rows
 _REMEMBERED = 4096  # rows
-
-
-def _floats(records: Array) -> Floats:
-    rows: Floats = records["values"].astype(np.float32)
-    rows *= records["scale"][:, None]
-    return rows
 
 
 class Table:
@@ -28,16 +23,23 @@ class Table:
     def __init__(self, path: Path) -> None:
         header = np.load(path, mmap_mode="r")
         self._record, self._start, self.size = header.dtype, header.offset, len(header)
+        self._stride = header.itemsize
         self._file = path.open("rb", buffering=0)
         weakref.finalize(self, self._file.close)
         self._recent: dict[int, bytes] = {}
 
     def _read(self, first: int, count: int = 1) -> bytes:
-        self._file.seek(self._start + first * self._record.itemsize)
-        return self._file.read(count * self._record.itemsize)
+        self._file.seek(self._start + first * self._stride)
+        return self._file.read(count * self._stride)
+
+    def _row(self, token: int) -> bytes:
+        return self._read(token)
+
+    def _run(self, first: int, count: int) -> bytes:
+        return self._read(first, count)
 
     def _remember(self, token: int) -> bytes:
-        row = self._recent[token] = self._read(token)
+        row = self._recent[token] = self._row(token)
         return row
 
     def _records(self, tokens: Iterable[int]) -> Array:
@@ -46,8 +48,13 @@ class Table:
         recall = self._recent.get
         return np.frombuffer(b"".join([recall(token) or self._remember(token) for token in tokens]), self._record)
 
+    def _floats(self, records: Array) -> Floats:
+        rows: Floats = records["values"].astype(np.float32)
+        rows *= records["scale"][:, None]
+        return rows
+
     def rows(self, tokens: Iterable[int]) -> Floats:
-        return _floats(self._records(tokens))
+        return self._floats(self._records(tokens))
 
     def logits(self, hidden: Floats, tokens: Iterable[int]) -> Floats:
         """One hidden state's logits for some tokens."""
@@ -60,6 +67,51 @@ class Table:
         """[states, vocabulary]"""
         logits = np.empty((len(hidden), self.size), np.float32)
         for first in range(0, self.size, _BLOCK):
-            records = np.frombuffer(self._read(first, _BLOCK), self._record)
-            np.matmul(hidden, _floats(records).T, out=logits[:, first : first + _BLOCK])
+            records = np.frombuffer(self._run(first, _BLOCK), self._record)
+            np.matmul(hidden, self._floats(records).T, out=logits[:, first : first + _BLOCK])
         return logits
+
+
+class PackedTable(Table):
+    """Half the size: each byte of a record's `codes` picks two of 16 levels, one for each half of the row.
+
+    A few tokens are `fine`: their record holds the first half of an int8 row, and one after the last token's holds the
+    second. Either kind is widened to int8 as it is read. A row is then `values * scale * columns + mean`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        key = np.load(path.with_suffix(KEY))
+        self.size -= len(key["fine"])
+        self._second_halves = {token: place for place, token in enumerate(key["fine"].tolist(), self.size)}
+        self._low, self._high = np.tile(key["levels"], 16).tobytes(), key["levels"].repeat(16).tobytes()
+        self._columns, self._mean = key["columns"], key["mean"]
+        scales = self._record["scale"]
+        self._skip, self._blocks = scales.itemsize, (scales.shape[0], len(self._mean) // scales.shape[0])
+        self._record = np.dtype([("scale", scales), ("values", np.int8, self._blocks)])
+
+    def _row(self, token: int) -> bytes:
+        stored = self._read(token)
+        if second := self._second_halves.get(token):
+            return stored + self._read(second)[self._skip :]
+        codes = stored[self._skip :]
+        return stored[: self._skip] + codes.translate(self._low) + codes.translate(self._high)
+
+    def _run(self, first: int, count: int) -> bytes:
+        return b"".join(map(self._row, range(first, min(first + count, self.size))))
+
+    def _floats(self, records: Array) -> Floats:
+        rows: Floats = (records["values"] * records["scale"][..., None]).reshape(-1, len(self._mean))
+        rows *= self._columns
+        rows += self._mean
+        return rows
+
+    def logits(self, hidden: Floats, tokens: Iterable[int]) -> Floats:
+        records = self._records(tokens)
+        sums = np.vecdot(records["values"].astype(np.float32), (hidden * self._columns).reshape(self._blocks))
+        logits: Floats = (sums * records["scale"]).sum(axis=1) + np.vecdot(hidden, self._mean)
+        return logits
+
+
+def open_table(path: Path) -> Table:
+    return PackedTable(path) if "codes" in np.load(path, mmap_mode="r").dtype.names else Table(path)
