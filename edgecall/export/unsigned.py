@@ -13,34 +13,31 @@ _MATRIX, _ITS_ZERO = 1, 5  # among that operator's inputs
 
 
 def write_unsigned(folder: Path) -> None:
-    """Adds the probe, and a twin of each graph that multiplies by an int8 cache. A twin shares its graph's weights."""
+    """Adds a twin of each graph that has integer products, and the probe. A twin shares its graph's weights."""
     for path in sorted(folder.glob("*.onnx")):
         model = ir.load(path)
-        products = [node for node in model.graph if node.op_type == _PRODUCT]
-        if products and not (folder / PROBE).exists():
-            _write_probe(folder / PROBE)
-        if on_inputs := [node for node in products if _varies(node.inputs[_MATRIX])]:
-            _unsign(model.graph, on_inputs)
+        if products := [node for node in model.graph if node.op_type == _PRODUCT]:
+            for product in products:
+                _unsign(model.graph, product)
             ir.save(model, path.with_suffix(UNSIGNED), format="protobuf")
+            _write_probe(folder / PROBE)
 
 
-def _varies(value: ir.Value | None) -> bool:
-    return value is not None and not value.is_initializer()
-
-
-def _unsign(graph: ir.Graph, products: list[ir.Node]) -> None:
-    """Moves each product's matrix, and its zero, up by 128."""
-    middle = ir.val("middle", const_value=ir.tensor(np.array(128, np.uint8)))
-    graph.register_initializer(middle)
-    for product in products:
-        cast = ir.node("Cast", [product.inputs[_MATRIX]], {"to": ir.DataType.UINT8})
-        shift = ir.node("Add", [cast.outputs[0], middle])  # both steps wrap around
+def _unsign(graph: ir.Graph, product: ir.Node) -> None:
+    """Moves a cache, and its zero, up by 128. onnxruntime moves the weights; 1.27 aborts if they have no zero."""
+    matrix = product.inputs[_MATRIX]
+    constant = matrix is not None and matrix.is_initializer()
+    zero = ir.val(f"{product.name}.zero", const_value=ir.tensor(np.array(np.int8(0) if constant else np.uint8(128))))
+    graph.register_initializer(zero)
+    product.resize_inputs(max(len(product.inputs), _ITS_ZERO + 1))
+    product.replace_input_with(_ITS_ZERO, zero)
+    if not constant:
+        cast = ir.node("Cast", [matrix], {"to": ir.DataType.UINT8})
+        shift = ir.node("Add", [cast.outputs[0], zero])  # both steps wrap around
         for node in cast, shift:
             node.name = node.outputs[0].name = f"{product.name}.{node.op_type}"
             graph.insert_before(product, node)
-        product.resize_inputs(max(len(product.inputs), _ITS_ZERO + 1))
         product.replace_input_with(_MATRIX, shift.outputs[0])
-        product.replace_input_with(_ITS_ZERO, middle)
 
 
 def _write_probe(path: Path) -> None:

@@ -12,24 +12,22 @@ ort.disable_telemetry_events()  # for a process that had already imported it
 
 VERSION: str = ort.__version__
 PROBE = "probe.onnx"  # in a bundle, beside its graphs
-UNSIGNED = ".unsigned"  # the suffix of a graph's twin, which takes the cache as unsigned numbers
+UNSIGNED = ".unsigned"  # the suffix of a graph's twin, for a CPU that `saturates`
 
 
 def open_session(path: Path, threads: int) -> Any:
     options = _options(threads)
-    if saturates(path.parent):
+    if (twin := path.with_suffix(UNSIGNED)).exists() and saturates(path.parent):
         # Unsigned products give the exact sums. onnxruntime converts the weights itself, but only from this level up.
         options.add_session_config_entry("session.x64quantprecision", "1")
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-        if (twin := path.with_suffix(UNSIGNED)).exists():
-            path = twin
+        path = twin
     return _on_cpu(path, options)
 
 
 def saturates(folder: Path) -> bool:
     """Whether this CPU clips products of unsigned and signed bytes to 16 bits, as x86 without VNNI does."""
-    probe = folder / PROBE
-    return probe.exists() and bool(_on_cpu(probe, _options(1)).run(None, {})[0].any())
+    return bool(_on_cpu(folder / PROBE, _options(1)).run(None, {})[0].any())
 
 
 def _options(threads: int) -> Any:
