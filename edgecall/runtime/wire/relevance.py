@@ -18,9 +18,9 @@ them then there these they this those to today too up us use ve want was we were
 why will with would you your"""
 FILLERS = frozenset(_FILLERS.split())
 
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han are written without spaces
-_WORD = re.compile(rf"[{_UNSPACED}]+|[A-Z]?[a-z]+(?![^\W\d_A-Z{_UNSPACED}])|[A-Z]+(?=[A-Z][a-z])|[^\W\d_{_UNSPACED}]+")
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, kana and Han are written without spaces
+_WORD = re.compile(rf"[{UNSPACED}]+|[A-Z]?[a-z]+(?![^\W\d_A-Z{UNSPACED}])|[A-Z]+(?=[A-Z][a-z])|[^\W\d_{UNSPACED}]+")
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]")
 _ENDING = re.compile(r"(?<=\w{3})(ing|ed|es|(?<!s)s|e|y)$")
 _STEM_LENGTH = 6
 _NAME, _DESCRIPTION, _PARAMETER = 1.0, 0.6, 0.4  # what a word counts for, by where the tool has it
