@@ -2,8 +2,10 @@
 
 import threading
 import time
+import weakref
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 from edgecall.runtime.agent.results import Result
@@ -85,11 +87,11 @@ class Usage:
         self.output_tokens += 1
         self.first_token_seconds = self.first_token_seconds or self.elapsed()
 
-    # Prompts are counted only on demand: tokenizing the tools again would cost more than the rest of the agent's work.
+    # Prompts are counted only on demand, since that takes longer than the rest of the agent's work.
     @property
     def prefix_tokens(self) -> int:
         """The part of `prompt_tokens` that holds the instructions and tools, which the model computes once."""
-        return sum(len(self._model.encode(prompt.prefix)) for prompt in self.prompts)
+        return sum(_prefix_length(weakref.ref(self._model), prompt.prefix) for prompt in self.prompts)
 
     @property
     def prompt_tokens(self) -> int:
@@ -99,6 +101,12 @@ class Usage:
         tokens = ("prompt_tokens", "prefix_tokens", "output_tokens")
         times = ("first_token_seconds", "decision_seconds", "tool_seconds", "seconds")
         return {name: getattr(self, name) for name in tokens + times}
+
+
+@lru_cache(maxsize=32)
+def _prefix_length(reference: weakref.ref[Decoder], prefix: bytes) -> int:
+    """The reference is weak, so that the cache keeps no model in memory."""
+    return len(model.encode(prefix)) if (model := reference()) else 0
 
 
 @dataclass(frozen=True)
