@@ -2,13 +2,17 @@
 
 BODY_BYTES = 1_000_000
 BODY_SECONDS = 10  # for the whole body to arrive
+MESSAGES = 2_000
+CALLS = 256  # in one message
 CONNECTIONS = 256
 RUNNING = 4  # requests at once, so that a slow tool or a long answer does not hold up the rest
 WAITING = 32
-SCHEMA_CHARACTERS = 400_000  # of a request's tools, with every reference written out
-PATTERNS = 32  # different ones, in a request's tools
-PATTERN_CHARACTERS = 500
+TOOL_CHARACTERS = 200_000  # of a request's tools, with every reference written out
+PATTERN_CHARACTERS = 4_000  # of all its different patterns
+# Text is counted before it is tokenised, which would take seconds for a whole body.
+PROMPT_CHARACTERS = 100_000  # of the system text and the last turn
+HISTORY_CHARACTERS = 32_000  # of earlier turns; more than the agent shows the model
 TOOL_SECONDS = 30  # for a tool without a timeout of its own
 SHUTDOWN_SECONDS = 60
 TOOL_SETS = 16  # whose agents are kept ready
-REMEMBERED = 1_024  # confirmations, requests that a client may retry, and prefixes
+REMEMBERED = 1_024  # replies with calls behind them, requests that a client may retry, and prefixes

@@ -4,10 +4,10 @@ import json
 import string
 from typing import Any
 
-from edgecall.runtime.agent import patterns
+from edgecall.runtime.agent.patterns import linear
 from edgecall.runtime.agent.tools import Tool, as_tools
 from edgecall.runtime.errors import Error
-from edgecall.runtime.wire.dialects import Schema, levels
+from edgecall.runtime.wire.dialects import levels
 from edgecall.serve import limits
 
 _LEVEL = 20  # characters that even an empty schema counts for
@@ -15,37 +15,38 @@ _LEVEL = 20  # characters that even an empty schema counts for
 
 def read_tools(entries: list[dict[str, Any]]) -> list[Tool]:
     tools = as_tools(entries)
-    size, seen = 0, set[str]()
+    size, patterns = 0, dict[str, str]()
     for tool in tools:
-        tool.check_wording()
         _check_templates(tool)
-        for level in levels(tool.declaration.shape.schema):
+        for level in [{"description": tool.declaration.description}, *levels(tool.declaration.shape.schema)]:
             size += _LEVEL + len(json.dumps(level, ensure_ascii=False))
-            if size > limits.SCHEMA_CHARACTERS:
+            if size > limits.TOOL_CHARACTERS:
                 raise Error(
-                    f"With their references written out, the tools' schemas have over {limits.SCHEMA_CHARACTERS:,} "
-                    "characters. Send fewer or simpler tools."
+                    f"With their references written out, the tools have over {limits.TOOL_CHARACTERS:,} characters. "
+                    "Send fewer or simpler tools."
                 )
-            _check_patterns(tool.name, level, seen)
+            if level.get("patternProperties"):
+                raise Error(f"Tool {tool.name!r}: a request cannot have patternProperties. Use propertyNames.")
+            if "pattern" in level:
+                patterns[level["pattern"]] = tool.name
+    _check_patterns(patterns)
     return tools
 
 
 def _check_templates(tool: Tool) -> None:
+    tool.check_wording()
     for template in (tool.reply, str(tool.confirm)):
         if any(spec for _, _, spec, _ in string.Formatter().parse(template)):  # "{x:9999999999}" is 10 GB
             raise Error(f"Tool {tool.name!r}: a template in a request cannot format its values. Use a plain {{name}}.")
 
 
-def _check_patterns(name: str, level: Schema, seen: set[str]) -> None:
-    if level.get("patternProperties"):
-        raise Error(f"Tool {name!r}: patternProperties is not allowed in a request. Use propertyNames with a pattern.")
-    if (pattern := level.get("pattern")) is None:
-        return
-    seen.add(pattern)
-    if len(seen) > limits.PATTERNS:
-        raise Error(f"The tools have over {limits.PATTERNS} different patterns. Check some values in the tools.")
-    if len(pattern) > limits.PATTERN_CHARACTERS or not patterns.linear(pattern):
+def _check_patterns(patterns: dict[str, str]) -> None:
+    """`patterns` gives the tool that has each."""
+    joined = "|".join(f"(?:{pattern})" for pattern in patterns)  # so that the engine's limit of size covers them all
+    if len(joined) > limits.PATTERN_CHARACTERS:
+        raise Error(f"The patterns have over {limits.PATTERN_CHARACTERS:,} characters. Check values in the tools.")
+    if patterns and not (linear(joined) and all(map(linear, patterns))):
         raise Error(
-            f"Tool {name!r}: the pattern {pattern!r:.60} could take too long to match. Write it in "
-            f"{limits.PATTERN_CHARACTERS} characters without look-arounds, back-references or huge counts."
+            f"The patterns of {', '.join(dict.fromkeys(patterns.values())):.200} could take too long to match. "
+            "Write them without look-arounds, back-references or huge counts, or remove them."
         )

@@ -7,14 +7,15 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
-from edgecall.runtime.agent import limits, transcript
+from edgecall.runtime.agent import transcript
+from edgecall.runtime.agent.limits import TOOLS
 from edgecall.runtime.agent.records import Options
 from edgecall.runtime.agent.results import Result, from_text
 from edgecall.runtime.contract import Sampling
 from edgecall.runtime.errors import Error
 from edgecall.runtime.wire.messages import read_messages
 from edgecall.runtime.wire.records import Call, Message
-from edgecall.serve import facts
+from edgecall.serve import facts, limits
 
 # Ignoring these would give the client something other than what it asked for. Each has the value that asks for nothing.
 _UNSUPPORTED = {
@@ -37,8 +38,8 @@ class Body(BaseModel):
 
     model_config = ConfigDict(strict=True)
 
-    messages: list[Any] = Field(min_length=1)
-    tools: list[dict[str, Any]] = Field([], max_length=limits.TOOLS)
+    messages: list[Any] = Field(min_length=1, max_length=limits.MESSAGES)
+    tools: list[dict[str, Any]] = Field([], max_length=TOOLS)
     tool_choice: Any = "auto"
     parallel_tool_calls: bool = True
     max_tokens: int = Field(Options.max_tokens, ge=1)
@@ -54,6 +55,9 @@ class Body(BaseModel):
     @cached_property
     def conversation(self) -> tuple[list[Message], str]:
         """The transcript, and the facts: what the system messages say that may change from request to request."""
+        lists = [each.get("tool_calls") for each in self.messages if isinstance(each, dict)]
+        if any(isinstance(calls, list) and len(calls) > limits.CALLS for calls in lists):
+            raise Error(f"A message has over {limits.CALLS} tool calls. Drop it, with its results.")
         given = read_messages(self.messages)
         start = next((index for index, message in enumerate(given) if message.role != "system"), len(given))
         said = [message for message in given if message.role != "system"]
@@ -65,8 +69,7 @@ class Body(BaseModel):
         transcript.user_message(said[turns[-1]].content)
         fixed, dated = facts.split("\n\n".join(message.content for message in given[:start]))
         later = (message.content for message in given[start:] if message.role == "system")
-        recent = map(_as_shown, said[turns[-limits.TURNS :][0] :])
-        return [Message("system", fixed), *recent], "\n".join(filter(None, (dated, *later)))
+        return [Message("system", fixed), *map(_as_shown, said)], "\n".join(filter(None, (dated, *later)))
 
     def options(self, has_tools: bool) -> Options:
         choice = _choice(self.tool_choice)

@@ -8,17 +8,19 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from edgecall.runtime.agent import transcript
 from edgecall.runtime.agent.agent import Agent
 from edgecall.runtime.agent.cycle import Cycle
 from edgecall.runtime.agent.decider import Decider
 from edgecall.runtime.agent.eventloop import to_thread
+from edgecall.runtime.agent.limits import TURNS
 from edgecall.runtime.agent.records import Event, Options, Reply, Usage
 from edgecall.runtime.agent.tools import Source, as_tools
 from edgecall.runtime.contract import Decoder
-from edgecall.runtime.errors import Error
+from edgecall.runtime.errors import Error, TooLong
 from edgecall.runtime.wire.records import Message
 from edgecall.serve import limits
-from edgecall.serve.confirmations import Confirmations
+from edgecall.serve.history import History
 from edgecall.serve.offered import read_tools
 from edgecall.serve.recent import Recent
 from edgecall.serve.request import Body
@@ -44,14 +46,14 @@ class Service:
 
     def __init__(self, model: Decoder, tools: Iterable[Source], settings: dict[str, Any]) -> None:
         own = [replace(tool, timeout=tool.timeout or limits.TOOL_SECONDS) for tool in as_tools(tools)]
-        # The client's transcript would lack the calls that we ran, and so the model would make them again.
+        # A round that is half ours and half the client's could be begun again by a client that retries.
         if (bare := [tool.name for tool in own if not tool.function]) and len(bare) < len(own):
             raise Error(f"The server runs all of its tools or none, but {bare[0]!r} has no function. Give it one.")
         self._model = model
         self._settings = settings
         self.agent = Agent(model, own, **settings)
         self._agents: Recent[Agent] = Recent(limits.TOOL_SETS)
-        self._confirmations = Confirmations()
+        self._history = History()
         self._prefixes: Recent[None] = Recent(limits.REMEMBERED)
 
     def warm(self) -> None:
@@ -79,13 +81,12 @@ class Service:
                 said.append(event)
                 on_text(event)
 
-        messages, options, decision = list(job.messages), job.options, None
-        if question := self._confirmations.take(job.owner, messages):
-            decision, messages, asked, _ = question
-            options = replace(options, tool_choice=asked.tool_choice, parallel=asked.parallel)
+        messages, decision = self._history.restore(job.owner, job.messages)
+        messages = _recent(messages, job.options.facts)
+        before = len(messages)
 
         def work(**live: Any) -> Reply:
-            cycle = Cycle(job.decider, messages, replace(options, **live), self._settings.get("fallback"))
+            cycle = Cycle(job.decider, messages, replace(job.options, **live), self._settings.get("fallback"))
             if decision and decision.kind == "call":  # the veto is asked again after the yes
                 return cycle.run(job.decider.clear(decision, confirmed=True))
             return cycle.run(decision)
@@ -94,9 +95,9 @@ class Service:
         reply = replace(reply, text=_content(reply, job.stop))
         if reply.text and (reply.error or not said):
             listen(f"\n{reply.text}" if said else reply.text)
-        if reply.kind == "confirm":
-            seen = [*job.messages, Message("assistant", "".join(said) or reply.text)]
-            self._confirmations.open(job.owner, seen, reply, messages, options)
+        seen = [*job.messages, Message("assistant", "".join(said) or reply.text, reply.awaiting)]
+        steps = [each for each in messages[before:] if reply.results and (each.calls or each.role == "tool")]
+        self._history.keep(job.owner, seen, reply, steps, settles=decision is not None)
         return reply
 
     def cached_tokens(self, usage: Usage) -> int:
@@ -110,6 +111,16 @@ class Service:
 
     def _new_agent(self, body: Body) -> Agent:
         return Agent(self._model, read_tools(body.tools), **self._settings)
+
+
+def _recent(messages: list[Message], facts: str) -> list[Message]:
+    """The system text, which is the first message, and the turns that the model could be shown."""
+    sizes = [len(str(each.content)) + sum(len(str(call.arguments)) for call in each.calls) for each in messages]
+    starts = transcript.turn_starts(messages)[-TURNS:]
+    if sizes[0] + len(facts) + sum(sizes[starts[-1] :]) > limits.PROMPT_CHARACTERS:
+        raise TooLong(f"The system text and the last turn have over {limits.PROMPT_CHARACTERS:,} characters. Cut them.")
+    first = next(start for start in starts if sum(sizes[start : starts[-1]]) <= limits.HISTORY_CHARACTERS)
+    return [messages[0], *messages[first:]]
 
 
 def _content(reply: Reply, stops: list[str]) -> str:

@@ -91,6 +91,25 @@ def test_a_yes_does_not_repeat_an_earlier_step(serve, house):
     assert house.done == [("light", "hall"), ("unlock", "front")]
 
 
+def test_a_yes_counts_in_a_chat_longer_than_the_model_sees(serve, house):
+    client = serve(Scripted(UNLOCK), house.tools)
+    messages = [user("Hi"), {"role": "assistant", "content": "Hello."}] * (limits.TURNS + 1)
+    client.say(messages, OPEN)
+    client.say(messages, "yes")
+    assert house.done == [("unlock", "front")]
+
+
+def test_later_turns_show_the_model_what_a_chat_would_and_only_to_that_client(serve, house):
+    script, turns = (HALL, "It is on.", UNLOCK, "Bye."), ("Turn on the hall light", OPEN, "yes", "Good night")
+    served, local, messages = Scripted(*script, repeat=True), Scripted(*script), []
+    client, chat = serve(served, house.tools), edgecall.Agent(local, house.tools).chat()
+    for text in turns:
+        assert client.say(messages, text, user="ann").content == chat.send(text).text
+    assert served.prompts == local.prompts
+    client.say(messages[:-1], user="bob")
+    assert "response:" not in served.last_prompt
+
+
 def test_the_veto_is_asked_again_after_the_yes(serve, house):
     verdicts = iter([None, "Not now."])
     client, messages = serve(Scripted(UNLOCK), house.tools, veto=lambda call: next(verdicts)), []

@@ -106,6 +106,8 @@ COPIED = {
 }
 BAD = {
     "messages: List should have at least 1": {"messages": []},
+    "at most 2000": {"messages": [user("Hi")] * 2001},
+    "over 256 tool calls": {"messages": [user("Hi"), ONE_CALL | {"tool_calls": ONE_CALL["tool_calls"] * 257}]},
     "Message 1": {"messages": [7]},
     "text parts": {"messages": [user([{"type": "image_url", "image_url": {"url": "x"}}])]},
     "must hold the user's request": {"messages": [user("Hi"), {"role": "assistant", "content": "Hi"}]},
@@ -128,8 +130,9 @@ BAD = {
     "not a path inside": with_value({"$ref": "other.json"}),
     "written out": {"tools": [{"name": "f", "parameters": COPIED}]},
     "could take too long": with_value({"anyOf": [{"pattern": r"^(?=(a+)+b)"}]}),
-    "500 characters": with_value({"pattern": "a" * 501}),
-    "different patterns": with_value({"anyOf": [{"pattern": f"a{i}"} for i in range(33)]}),
+    "4,000 characters": with_value({"pattern": "a" * 4001}),
+    "huge counts": with_value({"anyOf": [{"pattern": rf"\w{{{count}}}"} for count in range(150, 180)]}),
+    "100,000 characters": {"messages": [{"role": "system", "content": "x" * 100_000}, user("Hi")]},
     "patternProperties": with_value({"patternProperties": {"(a+)+b": {}}}),
     "cannot format": {"tools": [WEATHER | {"reply": "{city:9999999999}"}]},
 }

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=32)  # one can take 10 MB
 def linear(pattern: str) -> Callable[[str], bool] | None:
     """A search that never backtracks, or None if the pattern looks around, refers back or is huge."""
     from pydantic_core import SchemaError, SchemaValidator, core_schema  # it has Rust's regex crate
