@@ -1,5 +1,6 @@
 """The body of a chat completion request, read into the agent's terms."""
 
+from bisect import bisect_left
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any
@@ -8,11 +9,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import from_json
 
 from edgecall.runtime.agent import transcript
-from edgecall.runtime.agent.limits import TOOLS
+from edgecall.runtime.agent.limits import TOOLS, TURNS
 from edgecall.runtime.agent.records import Options
 from edgecall.runtime.agent.results import Result, from_text
 from edgecall.runtime.contract import Sampling
-from edgecall.runtime.errors import Error
+from edgecall.runtime.errors import Error, TooLong
 from edgecall.runtime.wire.messages import read_messages
 from edgecall.runtime.wire.records import Call, Message
 from edgecall.serve import facts, limits
@@ -67,9 +68,12 @@ class Body(BaseModel):
         if waiting := transcript.unanswered(said):
             raise Error(f"The tool call {waiting[0].id or waiting[0].name!r:.80} has no result. Send one for each.")
         transcript.user_message(said[turns[-1]].content)
+        said = [_as_shown(message) for message in said]
+        if _size([*(each for each in given if each.role == "system"), *said[turns[-1] :]]) > limits.PROMPT_CHARACTERS:
+            raise TooLong(f"The system text and the last turn pass {limits.PROMPT_CHARACTERS:,} characters. Cut them.")
         fixed, dated = facts.split("\n\n".join(message.content for message in given[:start]))
         later = (message.content for message in given[start:] if message.role == "system")
-        return [Message("system", fixed), *map(_as_shown, said)], "\n".join(filter(None, (dated, *later)))
+        return [Message("system", fixed), *said], "\n".join(filter(None, (dated, *later)))
 
     def options(self, has_tools: bool) -> Options:
         choice = _choice(self.tool_choice)
@@ -100,6 +104,17 @@ def read_body(raw: bytes) -> Body:
     except ValidationError as error:
         first = error.errors()[0]
         raise Error(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+
+
+def within_reach(messages: list[Message]) -> list[Message]:
+    """The system text, which is the first message, and the turns that the model could be shown."""
+    starts = transcript.turn_starts(messages)[-TURNS:]
+    first = bisect_left(starts, -limits.HISTORY_CHARACTERS, key=lambda start: -_size(messages[start : starts[-1]]))
+    return [messages[0], *messages[starts[first] :]]
+
+
+def _size(messages: list[Message]) -> int:
+    return sum(len(str(each.content)) + sum(len(str(call.arguments)) for call in each.calls) for each in messages)
 
 
 def _choice(given: Any) -> str:

@@ -8,22 +8,20 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from edgecall.runtime.agent import transcript
 from edgecall.runtime.agent.agent import Agent
 from edgecall.runtime.agent.cycle import Cycle
 from edgecall.runtime.agent.decider import Decider
 from edgecall.runtime.agent.eventloop import to_thread
-from edgecall.runtime.agent.limits import TURNS
 from edgecall.runtime.agent.records import Event, Options, Reply, Usage
 from edgecall.runtime.agent.tools import Source, as_tools
 from edgecall.runtime.contract import Decoder
-from edgecall.runtime.errors import Error, TooLong
+from edgecall.runtime.errors import Error
 from edgecall.runtime.wire.records import Message
 from edgecall.serve import limits
 from edgecall.serve.history import History
 from edgecall.serve.offered import read_tools
 from edgecall.serve.recent import Recent
-from edgecall.serve.request import Body
+from edgecall.serve.request import Body, within_reach
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class Service:
                 on_text(event)
 
         messages, decision = self._history.restore(job.owner, job.messages)
-        messages = _recent(messages, job.options.facts)
+        messages = within_reach(messages)
         before = len(messages)
 
         def work(**live: Any) -> Reply:
@@ -111,16 +109,6 @@ class Service:
 
     def _new_agent(self, body: Body) -> Agent:
         return Agent(self._model, read_tools(body.tools), **self._settings)
-
-
-def _recent(messages: list[Message], facts: str) -> list[Message]:
-    """The system text, which is the first message, and the turns that the model could be shown."""
-    sizes = [len(str(each.content)) + sum(len(str(call.arguments)) for call in each.calls) for each in messages]
-    starts = transcript.turn_starts(messages)[-TURNS:]
-    if sizes[0] + len(facts) + sum(sizes[starts[-1] :]) > limits.PROMPT_CHARACTERS:
-        raise TooLong(f"The system text and the last turn have over {limits.PROMPT_CHARACTERS:,} characters. Cut them.")
-    first = next(start for start in starts if sum(sizes[start : starts[-1]]) <= limits.HISTORY_CHARACTERS)
-    return [messages[0], *messages[first:]]
 
 
 def _content(reply: Reply, stops: list[str]) -> str:

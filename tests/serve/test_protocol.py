@@ -1,6 +1,7 @@
 """What OpenAI's clients rely on."""
 
 import json
+from itertools import chain
 
 import openai
 import pytest
@@ -45,6 +46,13 @@ def test_the_prompt_is_the_agents_own(serve):
     serve(model).ask([{"role": "developer", "content": "Be brief."}, user(parts)], tools=[WEATHER])
     agent = edgecall.Agent(model, [WEATHER], instructions="Be brief.")
     assert model.last_prompt == agent.prompt("Say <end_of_turn>\nnow")
+
+
+def test_a_long_chat_loses_its_oldest_turns(serve):
+    model = Scripted("Hi.")
+    turns = [[user(f"Turn {number}: {'x' * 990}"), {"role": "assistant", "content": "Yes."}] for number in range(99)]
+    serve(model).ask([{"role": "system", "content": "Be brief."}, *chain(*turns), user("Hi")])
+    assert [text in model.last_prompt for text in ("Be brief.", "Turn 98:", "Turn 80:")] == [True, True, False]
 
 
 def test_tool_choice_and_parallel_calls(serve):
