@@ -14,11 +14,11 @@ from edgecall.export.checkpoint import Checkpoint
 from edgecall.export.config import Config
 from edgecall.export.head import write_head
 from edgecall.export.kernels import Kernels
+from edgecall.export.portable import mark_outliers, write_unsigned
 from edgecall.export.report import measure
 from edgecall.export.samples import Conversation, Sampler
 from edgecall.export.schemes import quantise
 from edgecall.export.staging import staged
-from edgecall.export.unsigned import write_unsigned
 from edgecall.quant.weights import Body, Linear
 from edgecall.runtime import text
 from edgecall.runtime.errors import Error
@@ -99,3 +99,4 @@ def _write_body(folder: Path, config: Config, body: Body[Linear]) -> None:
     kernels = Kernels(config.epsilon)
     network.build(kernels, config, body)
     kernels.graph.save(folder / bundle.BODY)
+    mark_outliers(folder / bundle.BODY, body)

@@ -13,6 +13,7 @@ ort.disable_telemetry_events()  # for a process that had already imported it
 VERSION: str = ort.__version__
 PROBE = "probe.onnx"  # in a bundle, beside its graphs
 UNSIGNED = ".unsigned"  # the suffix of a graph's twin, for a CPU that `saturates`
+OUTLIERS = ".outliers"  # the suffix of a note beside a graph whose activations were not evened out
 
 
 def open_session(path: Path, threads: int) -> Any:
@@ -22,6 +23,8 @@ def open_session(path: Path, threads: int) -> Any:
         options.add_session_config_entry("session.x64quantprecision", "1")
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
         path = twin
+    if path.with_suffix(OUTLIERS).exists():  # Arm's quick 4-bit kernels give a whole row of activations one scale
+        options.add_session_config_entry("mlas.disable_kleidiai", "1")
     return _on_cpu(path, options)
 
 

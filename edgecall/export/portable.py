@@ -1,4 +1,4 @@
-"""The files that keep a bundle exact on x86 without VNNI. `runtime.model.session` says why, and uses them."""
+"""The files that make a bundle's quality the same on every CPU. `runtime.model.session` says why, and uses them."""
 
 from pathlib import Path
 
@@ -6,10 +6,18 @@ import numpy as np
 import onnx_ir as ir
 
 from edgecall.export.graph import Graph
-from edgecall.runtime.model.session import PROBE, UNSIGNED
+from edgecall.quant.weights import Body, Int4, Linear
+from edgecall.runtime.model.session import OUTLIERS, PROBE, UNSIGNED
 
 _PRODUCT = "MatMulIntegerToFloat"
 _MATRIX, _ITS_ZERO = 1, 5  # among that operator's inputs
+
+
+def mark_outliers(graph: Path, body: Body[Linear]) -> None:
+    """Marks a graph whose 4-bit matrices take their inputs unrotated, as those kept on a trained grid do."""
+    linears = (linear for layer in body.layers for linear in (layer.qkv_proj, layer.gate_up_proj, layer.down_proj))
+    if any(isinstance(linear, Int4) and not linear.rotated for linear in linears):
+        graph.with_suffix(OUTLIERS).write_text("This graph's activations need a scale for each block.\n")
 
 
 def write_unsigned(folder: Path) -> None:
