@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Tests run in several processes, and threads that spin would starve each other.
 PYTEST := EDGECALL_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-weights test-browser lint
+.PHONY: demo test test-weights test-arm test-browser lint
 
 demo: $(VENV)/has-export
 	$(BIN)/edgecall demo
@@ -20,6 +20,10 @@ test: $(VENV)/has-dev
 # Needs the checkpoints in EDGECALL_TEST_MODELS.
 test-weights: $(VENV)/has-dev
 	$(PYTEST) -m weights -raP $(ARGS)
+
+# Emulates five CPUs; needs x86-64 Debian 12. Each is started once, so one process runs all the tests.
+test-arm: $(VENV)/has-dev
+	EDGECALL_EMULATE=1 $(PYTEST) -n 0 tests/arm $(ARGS)
 
 # Needs chromium on PATH.
 test-browser: $(VENV)/has-dev

@@ -10,7 +10,7 @@ from edgecall.bench.arena import OURS, Arena
 from edgecall.bench.stepper import Data
 from edgecall.runtime.text import BOS, SPELLINGS
 
-# Over 1,100 tokens: a model that meets a text again copies it, and sure tokens are the cheapest for our head.
+# Over 1,000 tokens: a model that meets a text again copies it, and sure tokens are the cheapest for our head.
 PROSE = " ".join((Path(__file__).parent / "prose.txt").read_text(encoding="utf-8").split()) + " "
 BURSTS, STEPS = 4, 12  # after each prefill, the engines take this many turns of this many tokens
 ROOM = BURSTS * STEPS + 2

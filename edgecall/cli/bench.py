@@ -18,7 +18,7 @@ def _names(context: click.Context, parameter: click.Parameter, values: tuple[str
 
 
 def _numbers(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[int]:
-    return [click.INT.convert(name, parameter, context) for name in _names(context, parameter, values)]
+    return [click.INT(name, parameter, context) for name in _names(context, parameter, values)]
 
 
 def _list(*names: str, help: str, callback: Callable[..., object] = _names) -> Callable[[options.F], options.F]:

@@ -24,11 +24,11 @@ def measure(model: Model, reference: Reference, head: Floats, samples: Samples, 
             raise Error("The new bundle gives NaN or infinite logits. Check that the checkpoint runs in transformers.")
         divergences += list(kl_divergence(expected, found))
         agreements += list(expected.argmax(axis=1) == found.argmax(axis=1))
-    same = [_same_calls(model, reference, head, request, tokenizer) for request in samples.requests]
+    same = [same_calls(model, reference, head, request, tokenizer) for request in samples.requests]
     return Quality(len(divergences), float(np.mean(divergences)), float(np.mean(agreements)), len(same), sum(same))
 
 
-def _same_calls(model: Model, reference: Reference, head: Floats, request: Passage, tokenizer: Tokenizer) -> bool:
+def same_calls(model: Model, reference: Reference, head: Floats, request: Passage, tokenizer: Tokenizer) -> bool:
     """Whether both write the same calls, token for token, or both begin with prose.
 
     The bundle writes, with no grammar. One pass at fp32 then shows whether it would have chosen each token too.

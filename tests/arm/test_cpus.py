@@ -1,0 +1,173 @@
+"""One bundle on every CPU: the real wheels under emulation, against the true results and against this machine's."""
+
+import ctypes
+import os
+import pickle
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+import pytest
+from arm import products
+
+from edgecall.export.bundle import PRECISIONS
+from edgecall.quant.error import kl_divergence
+from edgecall.runtime.model.session import OUTLIERS, PROBE
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="counts page faults as Linux does")
+
+EMULATE = Path(__file__).parents[2] / "scripts" / "emulate.py"
+WHEELS = {"newest": [], "oldest": ["--with=onnxruntime==1.27.*", "--with=tokenizers==0.23.*"]}
+CPUS = ["cortex-a53", "cortex-a72", "cortex-a76", "i8mm", "avx2"]
+KINDS = ["native", "llama"]  # with one key head and with several
+QUANTISED = [precision for precision in PRECISIONS if precision != "fp32"]
+PR_SET_THP_DISABLE = 41
+IDS = np.random.RandomState(0).randint(300, 1200, 48).tolist()
+
+
+def on(*cpus, wheels=tuple(WHEELS)):
+    """Runs a test on each of these CPUs. "host" is this machine, without emulation."""
+    emulated = pytest.mark.skipif(not os.environ.get("EDGECALL_EMULATE"), reason="`make test-arm` runs it")
+    guests = [
+        pytest.param((cpu, age), id=f"{cpu}-{age}", marks=emulated) for cpu in cpus if cpu != "host" for age in wheels
+    ]
+    return pytest.mark.parametrize("guest", ["host", *guests] if "host" in cpus else guests)
+
+
+def small_pages():
+    """Page faults measure memory only without huge pages. This outlives exec, and qemu refuses it from within."""
+    assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0
+
+
+def run(guest, job):
+    emulator = [] if guest == "host" else [EMULATE, *WHEELS[guest[1]], guest[0]]
+    command = [sys.executable, *emulator, Path(__file__).with_name("guest.py")]
+    done = subprocess.run(command, input=pickle.dumps(job), capture_output=True, preexec_fn=small_pages)
+    assert done.returncode == 0, done.stderr.decode()
+    return pickle.loads(done.stdout)
+
+
+@pytest.fixture(scope="module")
+def graphs(tmp_path_factory):
+    return products.write(tmp_path_factory.mktemp("products"))
+
+
+@pytest.fixture(scope="module")
+def seen(graphs, tiny_bundles):
+    """From a guest to all that it saw, in one process, since starting Python is most of the cost."""
+    job = {name: ("multiply", product.graph, product.calls) for name, product in graphs.items()}
+    for kind in KINDS:
+        job |= {(kind, precision): ("predict", tiny_bundles(kind, precision), IDS) for precision in PRECISIONS}
+    job["saturates"] = "saturates", graphs["int8"].graph.parent
+    return cache(lambda guest: run(guest, job))
+
+
+def worst_error(results, expected):
+    """Over all rows, relative to the row's size. A row of zeros is held to the size of a single weight."""
+    found, wanted = (np.concatenate(arrays, axis=-2) for arrays in (results, expected))
+    errors, sizes = (np.sqrt(np.square(rows).mean(axis=-1)) for rows in (found - wanted, wanted))
+    return (errors / np.where(sizes, sizes, 1)).max()
+
+
+@on(*CPUS)
+def test_the_guest_is_what_it_should_be(seen, guest):
+    cpu, age = guest
+    assert seen(guest)["machine"] == ("x86_64" if cpu == "avx2" else "aarch64")
+    assert seen(guest)["onnxruntime"].startswith("1.27.") == (age == "oldest")
+    assert seen(guest)["saturates"] == (cpu == "avx2")
+
+
+@on("host", *CPUS)
+def test_each_product_is_right(seen, graphs, guest):
+    """Rounding the activations to 8 bits accounts for just under 0.01."""
+    for name in products.INTEGER | products.PACKED:
+        assert worst_error(seen(guest)[name]["results"], graphs[name].expected) < 0.012, name
+
+
+@on(*CPUS)
+def test_integer_products_are_the_same_to_the_bit(seen, guest):
+    for name in products.INTEGER:
+        for found, here in zip(seen(guest)[name]["results"], seen("host")[name]["results"], strict=True):
+            np.testing.assert_array_equal(found, here, name)
+
+
+@on("avx2")
+def test_without_its_twin_avx2_is_wrong(seen, graphs, guest):
+    assert worst_error(seen(guest)["without a twin"]["results"], graphs["int8"].expected) > 0.1
+
+
+@on(*CPUS)
+def test_an_outlier_does_no_more_harm_than_here(seen, graphs, guest):
+    def error(cpu, name):  # of the single row
+        return worst_error(seen(cpu)[name]["results"][:1], graphs[name].expected[:1])
+
+    assert error(guest, "outlier") < 1.2 * error("host", "outlier")
+    kleidiai = guest[0] in ("cortex-a76", "i8mm")
+    assert (error(guest, "unmarked outlier") > 2 * error("host", "outlier")) == kleidiai
+
+
+def test_a_calibrated_bundle_keeps_kleidiai(tiny_bundles):
+    assert not list(tiny_bundles("native", "int4").glob(f"*{OUTLIERS}"))
+
+
+@on("host", *CPUS)
+def test_no_product_dequantises_its_matrix(seen, guest):
+    for name in products.INTEGER | products.PACKED:
+        copies_bytes = name in ("keys", "values") and seen(guest)["saturates"]  # to make the cache unsigned
+        assert seen(guest)[name]["touched"] / products.WEIGHTS < (4 if copies_bytes else 1), name
+
+
+@on("cortex-a53", "cortex-a72")
+def test_the_measure_catches_a_kernel_that_does(seen, guest):
+    assert seen(guest)["control"]["touched"] / products.WEIGHTS > 4  # fp32 takes 4 bytes a weight
+
+
+@pytest.mark.parametrize("precision", QUANTISED)
+def test_bundles_hold_only_the_products_tested_here(tiny_bundles, graphs, precision):
+    def readers(paths):
+        """How each quantised matrix is read."""
+        return {
+            (node.op_type, node.attributes.get_int("bits"), node.attributes.get_int("accuracy_level"), place)
+            for path in paths
+            for node in ir.load(path).graph
+            for place, value in enumerate(node.inputs)
+            if value and value.dtype and value.dtype.bitwidth <= 8 and value.shape and len(value.shape) > 1
+        }
+
+    tested = readers(graphs[name].graph for name in products.INTEGER | products.PACKED)
+    assert readers(path for path in tiny_bundles("native", precision).glob("*.onnx") if path.name != PROBE) == tested
+
+
+@on(*CPUS)
+def test_fp32_gives_the_same_tokens(seen, guest):
+    for kind in KINDS:
+        found, here = seen(guest)[kind, "fp32"], seen("host")[kind, "fp32"]
+        np.testing.assert_allclose(found["logits"], here["logits"], atol=1e-3)
+        assert found["tokens"] == here["tokens"]
+
+
+@on("cortex-a53")
+def test_an_agent_plans_the_same_on_the_oldest_core(tiny_bundles, guest):
+    options = {"tool_choice": "required", "max_tokens": 12}
+    job = {"plan": ("plan", tiny_bundles("native", "fp32"), "Is it cold in Tromsø?", options)}
+    assert run(guest, job)["plan"] == run("host", job)["plan"]
+
+
+@on(*CPUS)
+@pytest.mark.parametrize("precision", QUANTISED)
+def test_quality_does_not_depend_on_the_cpu(seen, guest, precision):
+    for kind in KINDS:
+        exact = seen("host")[kind, "fp32"]["logits"]
+        found, here = (kl_divergence(exact, seen(cpu)[kind, precision]["logits"]).mean() for cpu in (guest, "host"))
+        assert found < 1.2 * here, kind
+
+
+@pytest.mark.slow
+@pytest.mark.weights
+@on("cortex-a72", "cortex-a76", wheels=["newest"])
+def test_a_call_on_real_weights(standin_bundle, guest):
+    seen = run(guest, {"plan": ("plan", standin_bundle, "What's the weather in Oslo?", {})})
+    assert seen["plan"]["calls"] == [("get_current_weather", {"location": "Oslo"})]
