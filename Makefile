@@ -1,5 +1,5 @@
-# Each target sets up what it needs in .venv. Only Python 3.11 or later is assumed.
-PYTHON ?= python3
+# Each target sets up what it needs in .venv. Only the Python of .python-version is assumed.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 

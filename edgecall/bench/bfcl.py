@@ -28,7 +28,7 @@ def ground_truths(questions: Path) -> dict[str, Any]:
 def answers(truth: Any) -> tuple[Call, ...]:
     try:
         found = tuple(Call(name, dict(choices)) for entry in truth for name, choices in entry.items())
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         found = ()
     if not found or not all(isinstance(each, list) for call in found for each in call.arguments.values()):
         raise Error("it has no usable ground_truth. Take the questions and the answers from one release of BFCL.")
@@ -86,7 +86,7 @@ def _value_fits(value: Any, choices: list[Any], schema: Mapping[str, Any]) -> bo
     if declared is list:
         same = _object_fits if item is dict else _same
         lists = [each or [] for each in choices if each == "" or isinstance(each, list)]
-        return any(len(each) == len(value) and all(map(same, value, each)) for each in lists)
+        return any(len(each) == len(value) and all(map(same, value, each, strict=True)) for each in lists)
     return any(_same(value, choice) for choice in choices)
 
 

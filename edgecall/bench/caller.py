@@ -43,7 +43,7 @@ class Caller:
         """From the results of the last calls to the answer, or to further calls."""
         return self._sample(lambda: self._chat.resume(results, max_tokens=MAX_TOKENS))
 
-    def _sample(self, request: Callable[[], "Reply"]) -> Data:
+    def _sample(self, request: Callable[[], Reply]) -> Data:
         passes, fed = self._model.passes, self._model.fed
         start = time.perf_counter()
         reply = request()

@@ -148,7 +148,7 @@ class Driven:
             reply |= {"seconds": sum(run["seconds"] for run in runs), "first_seconds": runs[0]["first_seconds"]}
         return reply
 
-    def decode(self, prompt: Prompt, *, max_tokens: int, **_: object) -> Generator[Token, None, None]:
+    def decode(self, prompt: Prompt, *, max_tokens: int, **_: object) -> Generator[Token]:
         ids = self.encode(prompt.prefix) + self.encode(prompt.rest)
         if len(ids) >= self.context:
             raise TooLong(f"The prompt's {len(ids):,} tokens do not fit in the context. Use fewer tools.")

@@ -130,7 +130,7 @@ def _calls(row: dict[str, Any]) -> list[Any]:
 def _json_cell(cell: str, empty: str) -> Any:
     try:
         return _DECODER.decode(empty if cell.lower() in _NOTHING else cell)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Error(
             f'{cell!r:.80} is not JSON. Write it as {{"room": "den", "on": true}}, in straight quotes.'
         ) from None

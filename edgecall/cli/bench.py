@@ -21,7 +21,9 @@ def _numbers(context: click.Context, parameter: click.Parameter, values: tuple[s
     return [click.INT(name, parameter, context) for name in _names(context, parameter, values)]
 
 
-def _list(*names: str, help: str, callback: Callable[..., object] = _names) -> Callable[[options.F], options.F]:
+def _list[F: Callable[..., object]](
+    *names: str, help: str, callback: Callable[..., object] = _names
+) -> Callable[[F], F]:
     return click.option(*names, multiple=True, callback=callback, metavar="A,B", help=help)
 
 

@@ -31,7 +31,7 @@ def command(**setup: Any) -> None:
             click.echo(f"Error: {options.inert(str(problem))}", err=True)
 
 
-def _ask_for_results(reply: "edgecall.Reply") -> list[Any]:
+def _ask_for_results(reply: edgecall.Reply) -> list[Any]:
     """Lets the person at the terminal play the tools that have no function. Piped lines are all requests."""
     from edgecall.runtime.agent.results import from_text
 

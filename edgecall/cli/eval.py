@@ -73,7 +73,7 @@ def command(
 
 def _evaluate(
     bundles: Iterable[Path], cases: str, tools: Path | None, sample: int | None, threads: int | None, **settings: Any
-) -> "list[list[Outcome]]":
+) -> list[list[Outcome]]:
     from edgecall.bench.eval.runner import check_labels, evaluate
 
     offered, chosen = _read(cases, tools)
@@ -91,7 +91,7 @@ def _evaluate(
     return outcomes
 
 
-def _read(cases: str, tools: Path | None) -> "tuple[list[Any], list[Case]]":
+def _read(cases: str, tools: Path | None) -> tuple[list[Any], list[Case]]:
     from edgecall.bench.cases import WORKLOADS, builtin, read_cases
 
     offered, chosen = builtin(cases) if cases in WORKLOADS and not Path(cases).is_file() else ([], read_cases(cases))
@@ -113,7 +113,7 @@ def _check_outputs(failures: Path | None, plot: Path | None) -> None:
             raise Error(f"Cannot write {path}. Choose a folder that exists and is writable.")
 
 
-def _write_outputs(outcomes: "Sequence[Outcome]", runs: list[Any], failures: Path | None, plot: Path | None) -> None:
+def _write_outputs(outcomes: Sequence[Outcome], runs: list[Any], failures: Path | None, plot: Path | None) -> None:
     try:
         if failures:
             rows = [each.case.to_row() | {"got": each.got()} for each in outcomes if not each.as_expected]

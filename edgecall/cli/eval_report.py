@@ -80,7 +80,7 @@ def _tallies(heading: str, tallies: Iterable[tuple[str, Data]]) -> Iterator[str]
     for name, tally in tallies:
         rows.append([_line(name), *("" if tally[key] is None else f"{tally[key]:.0f}" for key in _COLUMNS.values())])
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    header, *body = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows)
+    header, *body = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=False)]) for row in rows)
     return _section(header, body)
 
 

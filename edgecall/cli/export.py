@@ -31,7 +31,7 @@ def command(source: str, output: Path, calibrate: Path | None, tools: Path | Non
     run_export(source, output, calibrate=_conversations(calibrate, tools) if calibrate else (), **options)
 
 
-def _conversations(cases: Path, tools: Path | None) -> list["Conversation"]:
+def _conversations(cases: Path, tools: Path | None) -> list[Conversation]:
     from edgecall.bench.cases import read_cases
     from edgecall.runtime.agent.files import load_tools
     from edgecall.runtime.agent.tools import as_tools

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,7 +13,6 @@ import edgecall
 if TYPE_CHECKING:
     from edgecall.runtime.agent.records import Event
 
-F = TypeVar("F", bound=Callable[..., Any])
 
 bundle = click.argument("bundle", type=click.Path(path_type=Path))
 threads = click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")
@@ -25,12 +24,12 @@ instructions = click.option("--instructions", default="", help="System text for 
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def agent_options(command: F) -> F:
+def agent_options[F: Callable[..., Any]](command: F) -> F:
     """Adds the arguments of `make_agent` to a command, except for `mcp`."""
     return bundle(tools(instructions(threads(command))))
 
 
-def open_tools(tools: Path | None, mcp: Path | None) -> list["edgecall.Tool"]:
+def open_tools(tools: Path | None, mcp: Path | None) -> list[edgecall.Tool]:
     """The tools of both files. The MCP servers run until the command ends."""
     found = edgecall.load_tools(tools) if tools else []
     return found + (click.get_current_context().with_resource(edgecall.mcp_tools(mcp)) if mcp else [])
@@ -38,7 +37,7 @@ def open_tools(tools: Path | None, mcp: Path | None) -> list["edgecall.Tool"]:
 
 def make_agent(
     bundle: Path, tools: Path | None, mcp: Path | None, instructions: str, threads: int | None
-) -> "edgecall.Agent":
+) -> edgecall.Agent:
     found = open_tools(tools, mcp)  # first, so that a mistake in a file shows at once
     return edgecall.Agent(edgecall.load(bundle, threads=threads), found, instructions=instructions)
 
@@ -52,11 +51,11 @@ def as_json(data: Any) -> str:
     return inert(json.dumps(data, ensure_ascii=False))
 
 
-def call_text(call: "edgecall.Call") -> str:
+def call_text(call: edgecall.Call) -> str:
     return inert(f"{call.name}({', '.join(f'{key}={as_json(value)}' for key, value in call.arguments.items())})")
 
 
-def narrate(request: Callable[..., "edgecall.Reply"], *args: Any, **options: Any) -> "edgecall.Reply":
+def narrate(request: Callable[..., edgecall.Reply], *args: Any, **options: Any) -> edgecall.Reply:
     """Makes a request, and prints its calls, results and text as they come."""
     printer = _Printer()
     try:
@@ -76,7 +75,7 @@ class _Printer:
     def __init__(self) -> None:
         self._in_text = False
 
-    def event(self, event: "Event") -> None:
+    def event(self, event: Event) -> None:
         if isinstance(event, edgecall.Call):
             self.line("call", call_text(event))
         elif isinstance(event, edgecall.Result):

@@ -1,7 +1,7 @@
 """The network between the embedding and the head, for Gemma 3 and Llama alike.
 
 A pass reads the cache and never writes it: the keys and values of its own tokens come out, and the runtime keeps those
-that it accepts. Masks and positions come in, so a pass can hold a tree of guesses. `Kernels` says how each step is done.
+that it accepts. Masks and positions come in, so a pass can hold a tree of guesses. `Kernels` does each step.
 """
 
 from collections.abc import Sequence

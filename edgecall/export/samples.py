@@ -27,7 +27,7 @@ class Conversation(NamedTuple):
     tools: Sequence[Declaration]
     messages: Sequence[Message]
 
-    def until_reply(self) -> "Conversation":
+    def until_reply(self) -> Conversation:
         last = max(index for index, message in enumerate(self.messages) if message.role == "user")
         return Conversation(self.tools, self.messages[: last + 1])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from edgecall.runtime.model.arrays import Floats, Ints
 
@@ -53,14 +53,12 @@ def nibbles(codes: Ints) -> Ints:
 
 
 Linear = Dense | Int8 | Int4
-L = TypeVar("L", bound=Linear, covariant=True)
-M = TypeVar("M", bound=Linear)
 
 LINEARS = ("qkv_proj", "o_proj", "gate_up_proj", "down_proj")
 
 
 @dataclass(frozen=True)
-class Layer(Generic[L]):
+class Layer[L: Linear]:
     """Gains multiply as they stand, and the queries carry the attention scale. Llama has none of the last three."""
 
     input_layernorm: Floats
@@ -73,14 +71,14 @@ class Layer(Generic[L]):
     post_attention_layernorm: Floats | None = None
     post_feedforward_layernorm: Floats | None = None
 
-    def map(self, change: Callable[[str, L], M]) -> "Layer[M]":
+    def map[M: Linear](self, change: Callable[[str, L], M]) -> Layer[M]:
         """This layer with `change(name, linear)` in place of each linear."""
         fields: dict[str, Any] = vars(self) | {name: change(name, getattr(self, name)) for name in LINEARS}
         return Layer(**fields)
 
 
 @dataclass(frozen=True)
-class Body(Generic[L]):
+class Body[L: Linear]:
     layers: tuple[Layer[L], ...]
     norm: Floats
     int8_cache: bool = False

@@ -85,5 +85,5 @@ class Decoder(Protocol):
         drafter: Drafter | None = None,
         sampling: Sampling | None = None,
         cancel: threading.Event | None = None,
-    ) -> Generator[Token, None, None]:
+    ) -> Generator[Token]:
         """Tokens up to and including a stop token, or until the constraint is finished or the tokens run out."""

@@ -1,12 +1,9 @@
 """A dict that cannot grow without end."""
 
 from collections import OrderedDict
-from typing import Generic, TypeVar
-
-V = TypeVar("V")
 
 
-class Recent(OrderedDict[bytes, V], Generic[V]):
+class Recent[V](OrderedDict[bytes, V]):
     """Forgets the entry that was set longest ago."""
 
     def __init__(self, size: int) -> None:

@@ -70,7 +70,7 @@ def test_a_docstring_gives_descriptions_and_choices():
 
 
 def test_awkward_signatures():
-    def odd(schema: "Size", /, _hidden, model_config=2, *rest, json: Literal[1, 2] = 1, **more) -> "Unknown":  # noqa: F821
+    def odd(schema: Size, /, _hidden, model_config=2, *rest, json: Literal[1, 2] = 1, **more) -> Unknown:  # noqa: F821
         return schema, _hidden, model_config, json
 
     assert run(odd, schema="small", _hidden="x", model_config=3).results[0].value == (Size.SMALL, "x", 3, 1)

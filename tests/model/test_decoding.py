@@ -154,7 +154,7 @@ def test_a_step_does_not_copy_the_cache(tiny_bundle):
     for _ in range(200):
         before = cache.arrays()
         network.feed(cache, [300])
-        copies += not all(map(np.may_share_memory, before, cache.arrays()))
+        copies += not all(map(np.may_share_memory, before, cache.arrays(), strict=True))
     assert copies <= 8
 
 

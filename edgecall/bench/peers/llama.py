@@ -57,5 +57,5 @@ class Runtime(Peer):
         self.cached = ids[: count.value]
 
 
-def _array(ids: Sequence[int]) -> "ctypes.Array[ctypes.c_int32]":
+def _array(ids: Sequence[int]) -> ctypes.Array[ctypes.c_int32]:
     return (ctypes.c_int32 * len(ids))(*ids)

@@ -6,15 +6,13 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 _callers_loop: contextvars.ContextVar[asyncio.AbstractEventLoop] = contextvars.ContextVar("loop")
 _starting = threading.Lock()
 
 
-async def to_thread(method: Callable[..., T], /, *args: Any, **options: Any) -> T:
+async def to_thread[T](method: Callable[..., T], /, *args: Any, **options: Any) -> T:
     """Awaits `agent.run`, `chat.send` or the like without blocking the event loop.
 
     Async tools and `on_event` run on the caller's loop. Cancelling the task cancels the request.
@@ -34,7 +32,7 @@ async def to_thread(method: Callable[..., T], /, *args: Any, **options: Any) -> 
         raise
 
 
-def schedule(awaitable: Awaitable[T]) -> Future[T]:
+def schedule[T](awaitable: Awaitable[T]) -> Future[T]:
     """Starts an async tool's work on the loop that awaits this request, or else on ours."""
 
     async def run() -> T:

@@ -102,7 +102,7 @@ def _describe(label: str, schema: dict[str, Any], note: str) -> None:
 def _choices(label: str, written: str) -> list[Any]:
     try:
         choices = ast.literal_eval(written)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         choices = None
     if not choices or not isinstance(choices, list):
         raise Error(f'The choices of {label} are not a list: {written}. Write them as (choices: ["on", "off"]).')

@@ -36,7 +36,7 @@ class Options:
             if not isinstance(getattr(self, name), str):
                 raise Error(f"{name} must be text, not {getattr(self, name)!r:.80}.")
 
-    def after_calls(self) -> "Options":
+    def after_calls(self) -> Options:
         """The options once the calls that `tool_choice` demanded have been made."""
         return replace(self, tool_choice="auto" if self.tool_choice in ("auto", "required") else "none")
 

@@ -23,11 +23,11 @@ class Result:
         object.__setattr__(self, "data", plain(self.value if self.outcome == "ok" else {"error": self.error}))
 
     @classmethod
-    def failure(cls, call: Call, error: BaseException, seconds: float = 0.0) -> "Result":
+    def failure(cls, call: Call, error: BaseException, seconds: float = 0.0) -> Result:
         return cls(call, outcome="failed", error=f"{type(error).__name__}: {error}", seconds=seconds)
 
     @classmethod
-    def unknown(cls, call: Call, why: str, seconds: float = 0.0) -> "Result":
+    def unknown(cls, call: Call, why: str, seconds: float = 0.0) -> Result:
         return cls(call, outcome="unknown", error=f"Outcome unknown: {why}.", seconds=seconds)
 
     @property
@@ -54,7 +54,7 @@ def from_text(text: str) -> Any:
     """A result that came as text: the value that it spells if it is JSON, or else the text."""
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text
 
 

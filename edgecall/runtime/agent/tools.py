@@ -53,13 +53,13 @@ class Tool:
             raise Error(f"Tool {self.name!r} has no function. Give it one with edgecall.tool(schema, function=...).")
         return self.function(*args, **kwargs)
 
-    def __get__(self, instance: object, owner: type | None = None) -> "Tool":
+    def __get__(self, instance: object, owner: type | None = None) -> Tool:
         """Binds a decorated method to its object."""
         bind = getattr(self.function, "__get__", None)
         return replace(self, function=bind(instance, owner)) if bind else self
 
     @cached_property
-    def signature(self) -> "Signature | None":
+    def signature(self) -> Signature | None:
         """The function's typed parameters, unless the tool came with a schema."""
         if self.schema is not None or self.function is None:
             return None

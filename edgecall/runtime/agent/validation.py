@@ -81,7 +81,7 @@ def _against_schema(shape: Shape, arguments: dict[str, Any]) -> Iterator[tuple[P
 
 
 @lru_cache(maxsize=512)
-def _validator(shape: Shape) -> "Validator":
+def _validator(shape: Shape) -> Validator:
     from jsonschema import FormatChecker  # slow to import
     from referencing import Registry
 
@@ -90,15 +90,15 @@ def _validator(shape: Shape) -> "Validator":
 
 
 @cache
-def _dialect() -> "type[Validator]":
+def _dialect() -> type[Validator]:
     """JSON Schema 2020-12 with decimal arithmetic: in binary, 0.3 is no multiple of 0.1."""
     from jsonschema import Draft202012Validator, ValidationError, validators
 
-    def multiple_of(validator: "Validator", step: float, value: Any, schema: Any) -> "Iterator[ValidationError]":
+    def multiple_of(validator: Validator, step: float, value: Any, schema: Any) -> Iterator[ValidationError]:
         if step and validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
             yield ValidationError(f"{value} is not a multiple of {step}")
 
-    def pattern(validator: "Validator", wanted: str, value: Any, schema: Any) -> "Iterator[ValidationError]":
+    def pattern(validator: Validator, wanted: str, value: Any, schema: Any) -> Iterator[ValidationError]:
         if isinstance(value, str) and not patterns.found(wanted, value):
             yield ValidationError(f"{value!r} does not match {wanted!r}")
 

@@ -31,7 +31,7 @@ def describe(path: Path) -> Stored:
 
 
 def verify(folder: Path) -> Manifest:
-    """The manifest of a bundle whose files match it. They are hashed once, and again when their size or time changes."""
+    """The manifest of a bundle whose files match it. They are hashed anew only when a size or time changes."""
     manifest = read_manifest(folder)
     try:
         stats = [(folder / name).stat() for name in manifest.files]

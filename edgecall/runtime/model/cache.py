@@ -19,7 +19,7 @@ class Fresh(NamedTuple):
     entries: Array  # [layers, (key, value), kv heads, tokens, head size]
     scales: Floats  # [layers, (key, value), kv heads, tokens, 1]; only an int8 cache needs them
 
-    def only(self, tokens: Sequence[int]) -> "Fresh":
+    def only(self, tokens: Sequence[int]) -> Fresh:
         return Fresh(self.entries.take(tokens, axis=3), self.scales.take(tokens, axis=3))
 
 
@@ -82,7 +82,7 @@ class Cache:
     def arrays(self) -> list[Array]:
         return [array for ring in self.rings for array in (ring.keys, ring.values, ring.scales)]
 
-    def restored(self, arrays: Sequence[Array], length: int) -> "Cache":
+    def restored(self, arrays: Sequence[Array], length: int) -> Cache:
         """A cache for the same model that holds `arrays`."""
         parts = zip(self.rings, arrays[0::3], arrays[1::3], arrays[2::3], strict=True)
         return Cache([Ring(ring.attention, keys, values, scales) for ring, keys, values, scales in parts], length)
@@ -91,7 +91,7 @@ class Cache:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.arrays())
 
-    def copy(self) -> "Cache":
+    def copy(self) -> Cache:
         return self.restored([array.copy() for array in self.arrays()], self.length)
 
     def extend(self, fresh: Fresh) -> None:

@@ -30,7 +30,7 @@ class Chooser:
         scores: Scores,
         constraint: Constraint | None,
         sampling: Sampling | None,
-        random: "np.random.Generator | None",
+        random: np.random.Generator | None,
     ) -> tuple[int, float]:
         """A token, and its probability before the constraint."""
         tokens, logits, log_total = scores
@@ -48,7 +48,7 @@ class Chooser:
         return int(tokens[chosen]), min(1.0, float(np.exp(logits[chosen] - log_total)))
 
 
-def _sample(logits: Floats, sampling: Sampling, random: "np.random.Generator") -> int:
+def _sample(logits: Floats, sampling: Sampling, random: np.random.Generator) -> int:
     """An index into `logits`, which fall."""
     totals = np.exp((logits - logits[0]).astype(np.float64) / sampling.temperature).cumsum()
     nucleus = totals[totals.searchsorted(sampling.top_p * totals[-1])]

@@ -20,7 +20,7 @@ def default_threads() -> int:
 
 
 def threads_for(allowed: set[int], root: Path) -> int:
-    """A thread for each fast core among the `allowed` CPUs, within the quotas of the system whose files are at `root`."""
+    """A thread for each fast core among the `allowed` CPUs, within the quotas of the system at `root`."""
     return max(1, min(MOST_THREADS, _fast_cores(allowed, root), *_quotas(root)))
 
 

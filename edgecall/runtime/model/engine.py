@@ -41,7 +41,7 @@ class Job:
     cancel: threading.Event | None = None
     conversation: bool = True  # whether to end at a stop token, and keep a long prompt for the next turn
     output: bytearray = field(default_factory=bytearray)
-    random: "np.random.Generator | None" = None
+    random: np.random.Generator | None = None
 
     def __post_init__(self) -> None:
         if self.sampling:
@@ -73,7 +73,7 @@ class Engine:
         self._lock = threading.Lock()
         self.passes = self.fed = 0
 
-    def run(self, job: Job) -> Generator[Token, None, None]:
+    def run(self, job: Job) -> Generator[Token]:
         cache = self._prefill(job)
         while len(job.ids) < job.end:
             job.check()

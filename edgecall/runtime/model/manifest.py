@@ -72,7 +72,7 @@ class Manifest:
         return sum(file.size for file in self.files.values())
 
     def dump(self) -> bytes:
-        """The manifest as JSON. It ends with its own checksum, since a changed setting is as bad as a changed weight."""
+        """The manifest as JSON. It has its own checksum, since a changed setting is as bad as a changed weight."""
         content = {"edgecall": "bundle", **asdict(self)}
         return json.dumps(content | {"sha256": _checksum(content)}, indent=1).encode()
 
@@ -84,7 +84,7 @@ def _checksum(content: dict[str, Any]) -> str:
 def _content(folder: Path) -> dict[str, Any] | None:
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
     except OSError as error:
         raise Error(f"Cannot read {folder / MANIFEST}: {error.strerror}. Check its permissions.") from None
@@ -94,7 +94,7 @@ def _content(folder: Path) -> dict[str, Any] | None:
 def listed_files(folder: Path) -> set[str] | None:
     """The names that belong to the bundle in `folder`, of whatever format; None if it holds no bundle."""
     content = _content(folder)
-    return content and {MANIFEST, *content.get("files", ())} or None
+    return {MANIFEST, *content.get("files", ())} if content else None
 
 
 def read_manifest(folder: Path) -> Manifest:

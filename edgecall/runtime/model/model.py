@@ -12,12 +12,12 @@ import numpy as np
 
 from edgecall.runtime import text
 from edgecall.runtime.contract import Constraint, Drafter, Prompt, Sampling, Token
+from edgecall.runtime.echo import Echo
 from edgecall.runtime.errors import Error, TooLong
 from edgecall.runtime.model import bundle, session
 from edgecall.runtime.model.arrays import Floats
 from edgecall.runtime.model.body import Body
 from edgecall.runtime.model.cpu import default_threads
-from edgecall.runtime.echo import Echo
 from edgecall.runtime.model.engine import Engine, Job
 from edgecall.runtime.model.head import Head
 from edgecall.runtime.model.manifest import Manifest
@@ -26,7 +26,7 @@ from edgecall.runtime.model.table import open_table
 _LONGEST_TOKEN = 128  # bytes; text longer than the context's worth of these is refused without being tokenised
 
 
-def load(path: str | os.PathLike[str], threads: int | None = None) -> "Model":
+def load(path: str | os.PathLike[str], threads: int | None = None) -> Model:
     """Opens a bundle that `edgecall export` wrote. By default it takes a thread for each fast core."""
     if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 256):
         raise Error(f"threads is {threads!r}. Give a whole number from 1 to 256, or None.")
@@ -89,15 +89,15 @@ class Model:
         drafter: Drafter | None = None,
         sampling: Sampling | None = None,
         cancel: threading.Event | None = None,
-    ) -> Generator[Token, None, None]:
+    ) -> Generator[Token]:
         """Tokens up to and including a stop token, or until the constraint is finished or the tokens run out."""
         prefix = self._encode_prefix(prompt.prefix)
         ids = prefix + self.encode(prompt.rest)
         end = self._end(ids, max_tokens)
         return self._engine.run(Job(ids, min(len(prefix), len(ids) - 1), end, constraint, drafter, sampling, cancel))
 
-    def tokens(self, ids: Sequence[int], *, prefix: int = 0, max_tokens: int) -> Generator[Token, None, None]:
-        """For measuring: plain greedy decoding that goes on past stop tokens, and caches only the first `prefix` ids."""
+    def tokens(self, ids: Sequence[int], *, prefix: int = 0, max_tokens: int) -> Generator[Token]:
+        """For measuring: plain greedy decoding that goes on past stop tokens, and caches only `ids[:prefix]`."""
         ids = self._checked(ids)
         return self._engine.run(Job(ids, min(prefix, len(ids) - 1), self._end(ids, max_tokens), conversation=False))
 

@@ -88,7 +88,7 @@ class State:
             self.allowed |= first
         self.finished = complete and not self.allowed
 
-    def advance(self, piece: bytes) -> "State | None":
+    def advance(self, piece: bytes) -> State | None:
         """The state after `piece`, or None if no valid output goes on that way."""
         state: State = self
         for byte in piece:
@@ -98,7 +98,7 @@ class State:
             state = following
         return state
 
-    def step(self, byte: int) -> "State | None":
+    def step(self, byte: int) -> State | None:
         """`advance` by one byte."""
         if known := self._moves.get(byte):
             return known

@@ -3,13 +3,11 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from edgecall.runtime.wire.numbers import numbers
 from edgecall.runtime.wire.relevance import FILLERS, Relevance, words
 from edgecall.runtime.wire.schema import Shape
-
-T = TypeVar("T")
 
 _MOST_CHARACTERS = 4000
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+(?:[-:./'’@+][^\W\u3040-\u9fff]+)*")
@@ -40,15 +38,15 @@ class Progress(NamedTuple):
     clause: int = 0  # the clause that it seems to serve
     last: int = -1  # the last word taken
 
-    def taking(self, index: int) -> "Progress":
+    def taking(self, index: int) -> Progress:
         return Progress(self.used | {index}, self.tool, self.clause, index)
 
-    def ahead(self, said: Sequence[Word]) -> "Progress":
+    def ahead(self, said: Sequence[Word]) -> Progress:
         """Turned to the clause after the last word taken, as for a list's next item."""
         return self._replace(clause=said[self.last + 1].clause) if self.last + 1 < len(said) else self
 
 
-def shares(weighted: Iterable[tuple[float, T]], other: float) -> list[tuple[float, T]]:
+def shares[T](weighted: Iterable[tuple[float, T]], other: float) -> list[tuple[float, T]]:
     """Weights as chances, leaving the weight `other` to what is not listed."""
     listed = list(weighted)
     total = other + sum([weight for weight, _ in listed])

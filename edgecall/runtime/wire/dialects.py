@@ -145,7 +145,7 @@ def _follow(root: Schema, ref: str) -> Any:
     try:
         for step in unquote(ref).split("/")[1:]:
             node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise Error(f"the reference {ref!r:.80} points at nothing. Define it or correct it.") from None
     return node
 

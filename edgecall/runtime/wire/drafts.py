@@ -34,7 +34,7 @@ class Drafts:
     def relevance(self) -> Relevance:
         return Relevance(self.tools)
 
-    def drafter(self, messages: Sequence[Message]) -> "_Drafter":
+    def drafter(self, messages: Sequence[Message]) -> _Drafter:
         return _Drafter(self, messages)
 
 
@@ -116,7 +116,7 @@ class _Calls:
             yield 1 - _RARE, syntax.quote, partial(self._string, shape, then, at)
 
     def _member(self, shape: Shape, keys: list[str], passed: int | None, then: Then, at: Progress) -> Iterator[Way]:
-        """`keys` are those not yet written. The first `passed` of them were skipped; None if no key has been written."""
+        """`keys` are those not yet written. The first `passed` of them were skipped; None before the first key."""
         syntax, reached = self._syntax, 1.0
         for index, key in enumerate(keys):
             member = shape.properties[key]

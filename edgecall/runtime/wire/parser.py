@@ -29,7 +29,7 @@ class _Part:
     mark: Mark | None
     start: int
     end: int = 0
-    children: list["_Part"] = field(default_factory=list)
+    children: list[_Part] = field(default_factory=list)
 
     @property
     def span(self) -> Span:

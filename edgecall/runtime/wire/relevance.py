@@ -32,7 +32,7 @@ def stem(word: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """The stems of a text's words, less the fillers. snake_case and camelCase are split; unspaced scripts give pairs."""
+    """The stems of the words, less the fillers. snake_case and camelCase are split; unspaced scripts give pairs."""
     found: list[str] = []
     for word in _WORD.findall(text):
         if _IS_UNSPACED.match(word):

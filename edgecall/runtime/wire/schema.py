@@ -28,19 +28,19 @@ class Shape:
     enum: tuple[Any, ...] = ()  # without null
     nullable: bool = False
     default: Any = NO_DEFAULT
-    properties: Mapping[str, "Shape"] = field(default_factory=dict)
+    properties: Mapping[str, Shape] = field(default_factory=dict)
     required: tuple[str, ...] = ()
-    extra: "Shape | None" = None  # the values of a free-form object, which has no `properties`
-    items: "Shape | None" = None  # set for every array
-    options: tuple["Shape", ...] = ()
+    extra: Shape | None = None  # the values of a free-form object, which has no `properties`
+    items: Shape | None = None  # set for every array
+    options: tuple[Shape, ...] = ()
     keywords: Schema = field(default_factory=dict, repr=False)  # `schema` with allOf and unions folded in
     schema: Schema = field(default_factory=dict, repr=False)  # standard JSON Schema 2020-12, free of references
 
-    def option(self, *types: str) -> "Shape | None":
+    def option(self, *types: str) -> Shape | None:
         """The form that this value takes as one of `types`, if it can be one."""
         return next((shape for shape in self.options or (self,) if shape.type in (*types, "any")), None)
 
-    def member(self, key: str) -> "Shape | None":
+    def member(self, key: str) -> Shape | None:
         """The shape of an object's value under `key`, if it can have one."""
         return self if self.type == "any" else self.properties.get(key, self.extra)
 
