@@ -163,7 +163,9 @@ class Engine:
             if doubtful[node] or not self._chooser.allows(job.constraint, token):
                 if node not in searched:  # one search serves all the doubts that seem to lie ahead
                     ahead = [later for later in tree.path(node, glance.best)[1:] if doubtful[later]]
-                    searched |= self._head.search(hidden, glance, [node, *ahead])
+                    searched |= self._head.search(
+                        hidden, glance, [node, *ahead], job.sampling.top_k if job.sampling else 1
+                    )
                 scores = searched[node]
                 token, chance = self._chooser.choose(hidden[node], scores, job.constraint, job.sampling, job.random)
             yield node, Token(token, self._tokenizer.piece(token), chance)

@@ -4,6 +4,7 @@ A glance scores the frequent tokens and those nearby in the text. Where that lea
 the head shortlists from the whole vocabulary, and the shortlist is scored exactly.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -13,9 +14,11 @@ from edgecall.runtime.model.arrays import Floats, Ints
 from edgecall.runtime.model.table import Table
 
 SURE = 0.999  # a glance's probability, from which the rest of the vocabulary is not searched
-SHORTLISTED = 512
-_GLANCED = 96  # of a glance's best, those that are scored again exactly; more than sampling takes by default
+_LEAST_RESCORED, _MOST_RESCORED = 16, 768
+# In standard deviations of the shortlist's error. It is wide because a rare token that is right is the worst estimated.
+_MARGIN = 8.5
 _STRIDE = 16  # one token in so many stands for the tail
+_LOG_STRIDE = math.log(_STRIDE)
 
 
 class Glance(NamedTuple):
@@ -52,25 +55,32 @@ class Head:
         tokens = np.concatenate([self._frequent, np.array(others, self._frequent.dtype)])
         return Glance(tokens, logits, tokens[logits.argmax(axis=1)].tolist(), chance.tolist())
 
-    def search(self, hidden: Floats, glance: Glance, states: Sequence[int]) -> dict[int, Scores]:
-        if not states:
-            return {}
+    def search(self, hidden: Floats, glance: Glance, states: Sequence[int], breadth: int) -> dict[int, Scores]:
+        """Scores for some states, each with at least `breadth` likely tokens."""
         rough, offsets = self._shortlist.run(None, {"hidden": hidden[states]})
         return {
-            state: self._rescore(hidden[state], logits, offset, glance.tokens, glance.logits[state])
+            state: self._rescore(hidden[state], logits, offset, glance.tokens, glance.logits[state], breadth)
             for state, logits, offset in zip(states, rough, offsets, strict=True)
         }
 
-    def _rescore(self, hidden: Floats, rough: Floats, offset: float, glanced: Ints, glanced_logits: Floats) -> Scores:
-        """`rough` plus `offset` estimates every logit."""
+    def _rescore(
+        self, hidden: Floats, rough: Floats, offset: float, glanced: Ints, glanced_logits: Floats, breadth: int
+    ) -> Scores:
+        """`rough` plus `offset` estimates every logit. Rows are read from a file, so as few as are safe are read."""
+        noise = (glanced_logits - rough[glanced]).std()
         rough[glanced] = -np.inf
         # A threshold from a sample is several times quicker than partitioning everything.
-        sample = np.sort(rough[::_STRIDE])
-        tail = sample[: -(SHORTLISTED // _STRIDE)]
+        tail = np.sort(rough[::_STRIDE])[: -(_MOST_RESCORED // _STRIDE)]
         listed = np.flatnonzero(rough > tail.max(initial=-np.inf))
-        order = glanced_logits.argpartition(-min(_GLANCED, len(glanced)))
-        tokens = np.concatenate([glanced[order[-_GLANCED:]], listed])
+        listed = listed[(-rough[listed]).argsort()]
+        estimates = rough[listed] + offset
+
+        count = max(breadth, _LEAST_RESCORED)
+        order = glanced_logits.argpartition(-min(count, len(glanced)))
+        tokens = np.concatenate([glanced[order[-count:]], listed[:count]])
         logits = self.table.logits(hidden, tokens.tolist())
-        rest = glanced_logits[order[:-_GLANCED]], tail + np.float32(offset + np.log(_STRIDE))
-        total = log_sum_exp(np.concatenate([logits, *rest]))
-        return Scores(tokens, logits, total)
+        if (rivals := listed[count : np.count_nonzero(estimates > logits.max() - _MARGIN * noise)]).size:
+            tokens = np.concatenate([tokens, rivals])
+            logits = np.concatenate([logits, self.table.logits(hidden, rivals.tolist())])
+        unread = glanced_logits[order[:-count]], estimates[count + len(rivals) :], tail + (offset + _LOG_STRIDE)
+        return Scores(tokens, logits, log_sum_exp(np.concatenate([logits, *unread])))
