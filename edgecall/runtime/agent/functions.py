@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import typing
+from annotationlib import Format
 from collections.abc import Callable
 from typing import Any
 
@@ -62,7 +63,7 @@ def _parameters(
     fixed = getattr(function, "keywords", {})
     parameters = [
         each
-        for each in inspect.signature(function).parameters.values()
+        for each in inspect.signature(function, annotation_format=Format.FORWARDREF).parameters.values()
         if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD) and each.name not in fixed
     ]
     # Only these hints are evaluated: the return type may name something that is imported for type checkers alone.
