@@ -3,8 +3,9 @@
     python scripts/emulate.py cortex-a72 -m edgecall run BUNDLE "Set a timer" --tools tools.py
     python scripts/emulate.py --with onnxruntime==1.27.0 --with 'tokenizers==0.23.*' i8mm script.py
 
-It needs x86-64 Debian 12, and neither root nor an installed qemu. What it fetches is unpacked under build/emulation, or
-EDGECALL_EMULATION_DIR; delete that folder to get newer wheels. Emulation checks results. Its timings mean nothing.
+It needs x86-64 Debian 12 for qemu, and micromamba for conda-forge's aarch64 Python, but not root. What it fetches is
+unpacked under build/emulation, or EDGECALL_EMULATION_DIR; delete that folder to get newer wheels.
+Emulation checks results. Its timings mean nothing.
 """
 
 import argparse
@@ -22,7 +23,8 @@ from typing import NamedTuple
 
 PROJECT = Path(__file__).resolve().parents[1]
 STORE = Path(os.environ.get("EDGECALL_EMULATION_DIR") or PROJECT / "build" / "emulation").resolve()
-PYTHON = "3.11"  # Debian 12's
+PYTHON = (PROJECT / ".python-version").read_text().strip()
+GLIBC = 34  # 2.34, the newest that conda-forge packages
 
 
 class Cpu(NamedTuple):
@@ -61,54 +63,67 @@ def run(*command: object, cwd: Path | None = None) -> None:
 def precompile(folder: Path) -> None:
     """Bytecode is the same on every CPU, and many times quicker to make here."""
     if sys.version.startswith(f"{PYTHON}."):
-        compileall.compile_dir(folder, quiet=2, rx=re.compile(r"/(tests?|f2py|tools|transformers|quantization)/"))
+        compileall.compile_dir(
+            folder, quiet=2, rx=re.compile(r"/(tests?|f2py|tools|transformers|quantization|idlelib|pip|tkinter)/")
+        )
 
 
-def unpack_system(root: Path) -> None:
-    """Debian's aarch64 Python with its libraries, and qemu. apt keeps its state apart from the system's."""
-    state = root.parent / "apt"
-    for name in ("lists", "archives"):
-        (state / name / "partial").mkdir(parents=True)
-    (state / "status").touch()
-    settings = [f"Dir::State={state}", f"Dir::State::status={state}/status", f"Dir::Cache={state}"]
-    settings += ["APT::Architectures::=amd64", "APT::Architectures::=arm64", "APT::Sandbox::User=root"]
-    apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
+def unpack_qemu(folder: Path) -> None:
+    """Debian's static build. apt keeps its lists apart from the system's."""
+    state = folder.parent / "apt"
+    (state / "lists/partial").mkdir(parents=True)
+    apt = ["apt-get", "-qq", f"-oDir::State::lists={state}/lists", f"-oDir::Cache={state}", "-oAPT::Sandbox::User=root"]
     run(*apt, "update")
-    run(*apt, "install", "--download-only", "--no-install-recommends", f"python{PYTHON}:arm64", "libstdc++6:arm64")
-    for package in state.glob("archives/*.deb"):
-        if not package.stem.endswith("amd64"):
-            run("dpkg-deb", "--extract", package, root)
     run(*apt, "download", "qemu-user-static", cwd=state)
-    run("dpkg-deb", "--extract", *state.glob("qemu-user*.deb"), state / "qemu")
+    run("dpkg-deb", "--extract", *state.glob("qemu-user*.deb"), state)
     for machine in {cpu.machine for cpu in CPUS.values()}:
-        (state / "qemu/usr/bin" / f"qemu-{machine}-static").rename(root / f"qemu-{machine}")
-    precompile(root / f"usr/lib/python{PYTHON}")
+        (state / "usr/bin" / f"qemu-{machine}-static").rename(folder / machine)
+
+
+def install_python(prefix: Path) -> None:
+    """conda-forge's aarch64 Python, with the C and C++ libraries that wheels expect of a system."""
+    prefix.rmdir()  # micromamba insists on making it
+    options = ["--yes", "--quiet", "--no-pyc", "--platform=linux-aarch64", "--override-channels", "-c", "conda-forge"]
+    packages = [f"python={PYTHON}", "libstdcxx", f"sysroot_linux-aarch64=2.{GLIBC}"]
+    run("micromamba", "create", "--prefix", prefix, *options, *packages)
+    precompile(prefix / f"lib/python{PYTHON}")
 
 
 def wheels(machine: str, extras: list[str]) -> Path:
     needs = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"] + sorted(extras)
 
     def install(folder: Path) -> None:
-        platforms = [f"--platform=manylinux_2_{glibc}_{machine}" for glibc in range(17, 37)]
+        platforms = [f"--platform=manylinux_2_{glibc}_{machine}" for glibc in range(17, GLIBC + 1)]
         options = ["--quiet", "--no-compile", "--only-binary=:all:", f"--python-version={PYTHON}", *platforms]
         run(sys.executable, "-m", "pip", "install", f"--target={folder}", *options, *needs)
         precompile(folder)
 
-    return made(f"wheels-{machine}-{hashlib.sha256(repr(needs).encode()).hexdigest()[:12]}", install)
+    return made(f"wheels-{PYTHON}-{machine}-{hashlib.sha256(repr(needs).encode()).hexdigest()[:12]}", install)
 
 
-def guest_root(name: str) -> Path:
+def guest_root(name: str, prefix: Path) -> Path:
     """The files that qemu shows in place of the host's. onnxruntime crashes on an x86 /proc/cpuinfo."""
 
     def fill(root: Path) -> None:
-        for folder in ("lib", "usr"):
-            (root / folder).symlink_to(Path("..", "system", folder))
+        for folder in ("lib", "lib64", "usr"):
+            (root / folder).symlink_to(Path("..", prefix.name, "aarch64-conda-linux-gnu/sysroot", folder))
         core = f"CPU implementer: 0x41\nCPU architecture: 8\nCPU variant: 0x0\nCPU part: {CPUS[name].part:#x}\n"
         (root / "proc").mkdir()
         cores = (f"processor: {index}\n{core}CPU revision: 0\n\n" for index in range(os.sysconf("SC_NPROCESSORS_CONF")))
         (root / "proc/cpuinfo").write_text("".join(cores))
 
-    return made(name, fill)
+    return made(f"root-{PYTHON}-{name}", fill)
+
+
+def interpreter(name: str) -> list[str]:
+    """The command that starts Python on that CPU."""
+    cpu = CPUS[name]
+    qemu = [str(made("qemu", unpack_qemu) / cpu.machine), "-cpu", cpu.qemu]
+    if cpu.machine == "x86_64":
+        return [*qemu, sys.executable]
+    prefix = made(f"python-{PYTHON}", install_python)
+    libraries = ["-L", str(guest_root(name, prefix)), "-E", f"LD_LIBRARY_PATH={prefix}/lib"]
+    return [*qemu, *libraries, str(prefix / f"bin/python{PYTHON}")]
 
 
 def main() -> None:
@@ -117,20 +132,16 @@ def main() -> None:
     parser.add_argument("cpu", choices=CPUS)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="for Python")
     given = parser.parse_args()
-    cpu = CPUS[given.cpu]
+    machine = CPUS[given.cpu].machine
     try:
-        system = made("system", unpack_system)
-        packages = [wheels(cpu.machine, given.extras)] if cpu.machine == "aarch64" or given.extras else []
+        python = interpreter(given.cpu)
+        packages = [wheels(machine, given.extras)] if machine == "aarch64" or given.extras else []
     except (OSError, subprocess.CalledProcessError) as error:
-        sys.exit(f"Cannot set up emulation, which needs x86-64 Debian 12, pip and their package servers: {error}")
-    guest = [sys.executable]
-    if cpu.machine == "aarch64":
-        guest = ["-L", str(guest_root(given.cpu)), str(system / f"usr/bin/python{PYTHON}")]
+        sys.exit(f"Cannot set up emulation, which needs x86-64 Debian 12, micromamba, pip and their servers: {error}")
     # Settings that name the host's libraries or its CPU would mislead the guest.
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("LD_", "OPENBLAS_"))}
     environment["PYTHONPATH"] = os.pathsep.join(map(str, [PROJECT, *packages]))
-    qemu = str(system / f"qemu-{cpu.machine}")
-    os.execve(qemu, [qemu, "-cpu", cpu.qemu, *guest, *given.arguments], environment)
+    os.execve(python[0], [*python, *given.arguments], environment)
 
 
 if __name__ == "__main__":
