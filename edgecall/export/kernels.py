@@ -39,6 +39,14 @@ class Kernels:
         tokens = g.op("Shape", g.inputs["embeddings"], end=1)
         return g.op("Concat", g.op("Sub", g.op("Shape", mask, start=1), tokens), tokens, axis=0)
 
+    def enter(self, embeddings: Value, factor: float) -> Value:
+        """The start of the residual stream."""
+        return embeddings if factor == 1 else self.graph.op("Mul", embeddings, factor)
+
+    def add(self, x: Value, change: Value, gain: Floats | None) -> Value:
+        """The residual stream with a block's result, which is normalised first if it has a `gain`."""
+        return self.graph.op("Add", x, change if gain is None else self.norm(change, gain))
+
     def norm(self, x: Value, gain: Floats) -> Value:
         return self.graph.op("RMSNormalization", x, gain, epsilon=self._epsilon)
 

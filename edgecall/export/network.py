@@ -13,7 +13,6 @@ from edgecall.export.config import Config
 from edgecall.export.graph import Value
 from edgecall.export.kernels import Kernels
 from edgecall.quant.weights import Body, Layer, Linear
-from edgecall.runtime.model.arrays import Floats
 from edgecall.runtime.model.manifest import Geometry
 
 
@@ -36,8 +35,7 @@ def build(k: Kernels, config: Config, body: Body[Linear]) -> None:
     geometry, g = config.geometry, k.graph
     x = g.input("embeddings", np.float32, [k.tokens, geometry.hidden_size])
     rows = g.input("rows", np.int64, [k.rows])
-    if config.gemma:
-        x = g.op("Mul", x, geometry.hidden_size**0.5)
+    x = k.enter(x, geometry.hidden_size**0.5 if config.gemma else 1.0)
     inputs = attention_inputs(k, geometry, body.int8_cache)
     fresh: list[Value] = []
     for index, layer in enumerate(body.layers):
@@ -45,8 +43,8 @@ def build(k: Kernels, config: Config, body: Body[Linear]) -> None:
         fresh += key_and_value
         if layer is body.layers[-1]:  # from here on, only the rows that will be scored matter
             x, attended = k.select(rows, x, attended)
-        x = add(k, x, k.linear(attended, layer.o_proj), layer.post_attention_layernorm)
-        x = add(k, x, mlp(k, config, layer, x), layer.post_feedforward_layernorm)
+        x = k.add(x, k.linear(attended, layer.o_proj), layer.post_attention_layernorm)
+        x = k.add(x, mlp(k, config, layer, x), layer.post_feedforward_layernorm)
     g.output("hidden", k.norm(x, body.norm))
     entries = g.op("Concat", *fresh, axis=0)  # [layers * 2 * kv heads, tokens, head size]
     if body.int8_cache:
@@ -73,10 +71,6 @@ def attention_inputs(k: Kernels, geometry: Geometry, int8: bool) -> dict[int, tu
             values = g.input(f"values.{index}", np.int8 if int8 else np.float32, [heads, slots, size])
             inputs[index] = view, Past(keys, values, *scales[2 * place : 2 * place + 2])
     return inputs
-
-
-def add(k: Kernels, x: Value, change: Value, gain: Floats | None) -> Value:
-    return k.graph.op("Add", x, change if gain is None else k.norm(change, gain))
 
 
 def mlp(k: Kernels, config: Config, layer: Layer[Linear], x: Value) -> Value:
