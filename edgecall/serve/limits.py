@@ -5,6 +5,7 @@ BODY_SECONDS = 10  # for the whole body to arrive
 MESSAGES = 2_000
 CALLS = 256  # in one message
 CONNECTIONS = 256
+IDLE_SECONDS = 75  # of a connection: longer than clients keep one, or a request could meet its closing
 RUNNING = 4  # requests at once, so that a slow tool or a long answer does not hold up the rest
 WAITING = 32
 TOOL_CHARACTERS = 200_000  # of a request's tools, with every reference written out

@@ -18,8 +18,9 @@ def listen(host: str, port: int, api_key: str | None) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise Error(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another host or port.") from error
-    # Connections inherit this. Without it, a reply's body waits 40 ms for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Connections inherit both.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits 40 ms behind its headers
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)  # or a client that lost power keeps its place
     return listener
 
 
@@ -39,6 +40,7 @@ def web_server(app: ASGIApp) -> uvicorn.Server:
         lifespan="off",
         ws="none",
         limit_concurrency=limits.CONNECTIONS,
+        timeout_keep_alive=limits.IDLE_SECONDS,
         timeout_graceful_shutdown=limits.SHUTDOWN_SECONDS,
     )
     return uvicorn.Server(config)

@@ -2,6 +2,7 @@
 
 import json
 import string
+from collections.abc import Iterator
 from typing import Any
 
 from edgecall.runtime.agent.patterns import linear
@@ -14,6 +15,8 @@ _LEVEL = 20  # characters that even an empty schema counts for
 
 
 def read_tools(entries: list[dict[str, Any]]) -> list[Tool]:
+    if sum(map(len, set(_written_patterns(entries)))) > limits.PATTERN_CHARACTERS:
+        raise Error(f"The patterns have over {limits.PATTERN_CHARACTERS:,} characters. Check values in the tools.")
     tools = as_tools(entries)
     size, patterns = 0, dict[str, str]()
     for tool in tools:
@@ -33,6 +36,18 @@ def read_tools(entries: list[dict[str, Any]]) -> list[Tool]:
     return tools
 
 
+def _written_patterns(node: Any) -> Iterator[str]:
+    """They are counted before any schema is read, since reading compiles them, which can take minutes."""
+    if isinstance(node, dict):
+        if isinstance(pattern := node.get("pattern"), str):
+            yield pattern
+        if isinstance(by_pattern := node.get("patternProperties"), dict):
+            yield from by_pattern
+        node = list(node.values())
+    for part in node if isinstance(node, list) else ():
+        yield from _written_patterns(part)
+
+
 def _check_templates(tool: Tool) -> None:
     tool.check_wording()
     for template in (tool.reply, str(tool.confirm)):
@@ -43,8 +58,6 @@ def _check_templates(tool: Tool) -> None:
 def _check_patterns(patterns: dict[str, str]) -> None:
     """`patterns` gives the tool that has each."""
     joined = "|".join(f"(?:{pattern})" for pattern in patterns)  # so that the engine's limit of size covers them all
-    if len(joined) > limits.PATTERN_CHARACTERS:
-        raise Error(f"The patterns have over {limits.PATTERN_CHARACTERS:,} characters. Check values in the tools.")
     if patterns and not (linear(joined) and all(map(linear, patterns))):
         raise Error(
             f"The patterns of {', '.join(dict.fromkeys(patterns.values())):.200} could take too long to match. "

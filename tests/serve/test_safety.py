@@ -130,7 +130,8 @@ BAD = {
     "not a path inside": with_value({"$ref": "other.json"}),
     "written out": {"tools": [{"name": "f", "parameters": COPIED}]},
     "could take too long": with_value({"anyOf": [{"pattern": r"^(?=(a+)+b)"}]}),
-    "4,000 characters": with_value({"pattern": "a" * 4001}),
+    "4,000 characters": with_value({"pattern": "(" * 4001}),  # reading it would give another error
+    "over 4,000": with_value({"patternProperties": {"(" * 4001: {}}}),
     "huge counts": with_value({"anyOf": [{"pattern": rf"\w{{{count}}}"} for count in range(150, 180)]}),
     "100,000 characters": {"messages": [{"role": "system", "content": "x" * 100_000}, user("Hi")]},
     "patternProperties": with_value({"patternProperties": {"(a+)+b": {}}}),
