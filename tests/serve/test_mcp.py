@@ -107,6 +107,9 @@ def test_a_server_over_http_and_names_that_clash(tmp_path):
             asks = {tool.name: tool.confirm for tool in tools}
             assert asks == {"up_stairs_unlock": False, "temperature": False, "down_unlock": True}
             assert tools[0](door="back") == {"result": "open"}
+            misspelt = {"mcpServers": {"down": {"url": url, "excludeTools": ["unlok"]}}}
+            with pytest.raises(edgecall.Error, match="has no tool 'unlok'"), edgecall.mcp_tools(misspelt):
+                pass
             process.kill()
             process.wait()
             with pytest.raises(edgecall.Error, match="MCP server 'up stairs'"):
@@ -141,6 +144,8 @@ def test_the_commands_take_a_file_and_stop_its_servers(monkeypatch, tmp_path):
         ({"command": "x", "autoApprove": "yes"}, "'autoapprove'"),
         ({"command": "x", "autoAprove": []}, "no such key"),
         ({"command": "x", "timeout": 30000}, "in seconds"),
+        ({"command": "x", "env": {"TOKEN": "${EDGECALL_UNSET}"}}, "needs the environment variable 'EDGECALL_UNSET'"),
+        ({"url": "x", "headers": {"Authorization": "Bearer\xa0abc"}}, "'Authorization' must be ASCII"),
         ({"url": "x", "type": "sse"}, "'type'"),
         ({"command": "x", "disabled": True}, "No MCP server is enabled"),
         ("x", "are given as"),
@@ -149,6 +154,15 @@ def test_the_commands_take_a_file_and_stop_its_servers(monkeypatch, tmp_path):
 def test_a_bad_configuration_is_named(entry, message):
     with pytest.raises(edgecall.Error, match=message):
         read_config({"mcpServers": {"home": entry}})
+
+
+def test_secrets_can_come_from_the_environment(monkeypatch):
+    monkeypatch.setenv("TOKEN", "${a}")
+    local = {"command": "sh", "args": ["${A}"], "env": {"A": "${TOKEN}", "B": "$5", "C": 7}}
+    remote = {"url": "http://${EDGECALL_UNSET:-localhost}/mcp", "headers": {"Authorization": "Bearer ${env:TOKEN}"}}
+    local, remote = read_config({"mcpServers": {"local": local, "remote": remote}}).values()
+    assert (local.args, local.env) == (["${A}"], {"A": "${a}", "B": "$5", "C": "7"})
+    assert (remote.url, remote.headers) == ("http://localhost/mcp", {"Authorization": "Bearer ${a}"})
 
 
 def test_a_missing_extra_is_named(monkeypatch):

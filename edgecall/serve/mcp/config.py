@@ -1,6 +1,7 @@
 """The `mcpServers` JSON that MCP's hosts share."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -38,6 +39,7 @@ class Entry(BaseModel):
 
 
 _KEYS = "command, args, env, cwd, url, headers, type, disabled, timeout, autoApprove, includeTools, excludeTools"
+_VARIABLE = re.compile(r"\$\{(?:env:)?(?P<name>[^}]*?)(?::-(?P<default>[^}]*))?\}")
 _LONGEST = 900  # seconds. Some hosts count in milliseconds, and their 5000 must not pass for an hour and more.
 
 
@@ -72,4 +74,22 @@ def _entry(name: str, given: dict[str, Any]) -> Entry:
         raise Error(f'MCP server {name!r} needs either a "command" or a "url".')
     if entry.timeout > _LONGEST:
         raise Error(f"MCP server {name!r} has a timeout of {entry.timeout:g}. Give it in seconds, at most {_LONGEST}.")
+    # Not in `args`, where a shell or a proxy expects to find the variables of `env` unexpanded.
+    entry.url = _expanded(name, entry.url)
+    for values in (entry.env, entry.headers):
+        values.update({key: _expanded(name, text) for key, text in values.items()})
+    for key, text in entry.headers.items():  # the HTTP client's own complaint would quote the secret
+        if not re.fullmatch(r"[!-~]+(?: +[!-~]+)*", text):
+            raise Error(f"MCP server {name!r}: the header {key!r} must be ASCII text, with no space at either end.")
     return entry
+
+
+def _expanded(server: str, text: str) -> str:
+    """Text with each `${NAME}` replaced, so that a secret need not stand in the file."""
+
+    def value(found: re.Match[str]) -> str:
+        if (given := os.environ.get(found["name"], found["default"])) is None:
+            raise Error(f"MCP server {server!r} needs the environment variable {found['name']!r}. Set it.")
+        return str(given)
+
+    return _VARIABLE.sub(value, text)

@@ -38,7 +38,7 @@ class Connection:
     def tools(self) -> list[Tool]:
         self._connect()
         entry, names = self._entry, [each.name for each in self._listed]
-        if unknown := [name for name in entry.include or () if name not in names]:
+        if unknown := [name for name in [*(entry.include or ()), *entry.exclude] if name not in names]:
             raise Error(f"MCP server {self.name!r} has no tool {unknown[0]!r}. It has: {', '.join(names)}.")
         wanted = set(names if entry.include is None else entry.include) - set(entry.exclude)
         return [self._tool(each) for each in self._listed if each.name in wanted]
