@@ -1,5 +1,6 @@
 """`edgecall chat`: a conversation in the terminal."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -12,9 +13,13 @@ from edgecall.cli import options
 @click.command()
 @options.agent_options
 @options.mcp
+@options.threshold
 def command(**setup: Any) -> None:
     """Talk to the agent, one request a line, until Ctrl-D."""
     chat = options.make_agent(**setup).chat()
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):  # Windows has none
+            import readline  # noqa: F401  it gives `input` the arrow keys and a history
     while (line := _read("> ")) is not None:
         if not line:
             continue

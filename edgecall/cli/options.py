@@ -19,13 +19,14 @@ threads = click.option("--threads", type=click.IntRange(min=1), help="CPU thread
 tools = click.option("--tools", type=click.Path(path_type=Path), help="A .py file of functions, or a .json file.")
 mcp = click.option("--mcp", type=click.Path(path_type=Path), help="An mcpServers file, whose tools are added.")
 instructions = click.option("--instructions", default="", help="System text for the model.")
+threshold = click.option("--threshold", type=click.FloatRange(0, 1), help="Decline calls below this confidence.")
 
 # C0 and C1 controls other than tab and newline, the marks that reorder text, and halves of characters.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def agent_options[F: Callable[..., Any]](command: F) -> F:
-    """Adds the arguments of `make_agent` to a command, except for `mcp`."""
+    """Adds the arguments of `make_agent` to a command, except for `mcp` and `threshold`."""
     return bundle(tools(instructions(threads(command))))
 
 
@@ -35,11 +36,16 @@ def open_tools(tools: Path | None, mcp: Path | None) -> list[edgecall.Tool]:
     return found + (click.get_current_context().with_resource(edgecall.mcp_tools(mcp)) if mcp else [])
 
 
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """The agent's settings, less those that are left to its defaults."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
 def make_agent(
-    bundle: Path, tools: Path | None, mcp: Path | None, instructions: str, threads: int | None
+    bundle: Path, tools: Path | None, mcp: Path | None, threads: int | None, **settings: Any
 ) -> edgecall.Agent:
     found = open_tools(tools, mcp)  # first, so that a mistake in a file shows at once
-    return edgecall.Agent(edgecall.load(bundle, threads=threads), found, instructions=instructions)
+    return edgecall.Agent(edgecall.load(bundle, threads=threads), found, **given(settings))
 
 
 def inert(text: str) -> str:

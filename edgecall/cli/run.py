@@ -13,6 +13,7 @@ from edgecall.runtime.errors import Error
 @click.command()
 @options.agent_options
 @options.mcp
+@options.threshold
 @click.argument("request")
 @click.option("--tool-choice", default="auto", show_default=True, help="auto, required, none or a tool's name.")
 @click.option("--plan", is_flag=True, help="Decide only; run nothing.")

@@ -3,6 +3,7 @@
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,6 +15,7 @@ from edgecall.runtime.errors import needs_extra
 @click.command()
 @options.agent_options
 @options.mcp
+@options.threshold
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any but a loopback address needs an API key.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one.")
 @click.option("--api-key", envvar="EDGECALL_API_KEY", show_envvar=True, help="The key that clients must send.")
@@ -22,12 +24,12 @@ def command(
     bundle: Path,
     tools: Path | None,
     mcp: Path | None,
-    instructions: str,
     threads: int | None,
     host: str,
     port: int,
     api_key: str | None,
     origins: tuple[str, ...],
+    **settings: Any,
 ) -> None:
     """Serve OpenAI's chat completions, and a page for trying them. With --tools or --mcp, it runs the tools."""
     with needs_extra("serve"):
@@ -41,7 +43,7 @@ def command(
         found = options.open_tools(tools, mcp)
         model = edgecall.load(bundle, threads=threads)
         name = bundle.resolve().name
-        app = create_app(model, found, name=name, api_key=api_key, allow_origins=origins, instructions=instructions)
+        app = create_app(model, found, name=name, api_key=api_key, allow_origins=origins, **options.given(settings))
         app.state.service.warm()
         click.echo(f"Serving {options.inert(name)} at {listening.url(listener)}", err=True)
         listening.web_server(app).run([listener])

@@ -1,10 +1,14 @@
 """The server runs the tools itself."""
 
+import json
+
 import pytest
-from scripted import Prefers, Scripted, call
-from serving import WEATHER, calls_of, user
+from click.testing import CliRunner
+from scripted import Prefers, Scripted, Unsure, call
+from serving import LIGHT, WEATHER, calls_of, user
 
 import edgecall
+from edgecall.cli import main
 from edgecall.runtime.agent import limits, wording
 from edgecall.serve.app import create_app
 
@@ -24,6 +28,14 @@ def asked(serve, house):
 def test_calls_are_run_and_not_handed_out(serve, house, stream):
     message = serve(Scripted(HALL, "It is on."), house.tools).say([], "Turn on the hall light", stream)
     assert (message.content, message.tool_calls, house.done) == ("It is on.", None, [("light", "hall")])
+
+
+@pytest.mark.parametrize(("threshold", "kind"), [("0.8", "call"), ("0.99", "declined")])
+def test_the_commands_take_a_threshold(monkeypatch, tmp_path, threshold, kind):
+    monkeypatch.setitem(vars(edgecall), "load", lambda path, threads: Scripted(Unsure(HALL, 0.9)))
+    (tools := tmp_path / "tools.json").write_text(json.dumps([LIGHT]))
+    arguments = ["run", "bundle", "Turn on the hall light", "--tools", str(tools), "--threshold", threshold, "--json"]
+    assert json.loads(CliRunner().invoke(main, arguments).stdout)["kind"] == kind
 
 
 def test_a_request_with_tools_cannot_reach_the_servers(serve, house):
