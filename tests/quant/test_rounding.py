@@ -4,14 +4,14 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from edgecall.export.head import write_packed_table
+from edgecall.export.head import write_int8_table, write_packed_table
 from edgecall.export.kernels import Kernels
 from edgecall.quant.balance import rotated
 from edgecall.quant.error import kl_divergence
 from edgecall.quant.grid import find_grid
 from edgecall.quant.int4 import to_int4
 from edgecall.quant.rotation import rotate
-from edgecall.quant.rows import to_rows
+from edgecall.quant.rows import to_int8_rows, to_packed_rows
 from edgecall.quant.weights import Dense, Int8
 from edgecall.runtime.model.session import open_session
 from edgecall.runtime.model.table import open_table
@@ -97,7 +97,7 @@ def test_the_kernel_reads_a_grid_as_it_was_meant(random, tmp_path, lowest):
 
 
 def packed(folder, table, fine=(), states=None):
-    write_packed_table(folder / "table.npy", to_rows(table, np.array(fine, np.int32), states))
+    write_packed_table(folder / "table.npy", *to_packed_rows(table, np.array(fine, np.int32), states))
     return open_table(folder / "table.npy")
 
 
@@ -113,6 +113,17 @@ def test_a_packed_table_gives_the_same_rows_every_way(random, tmp_path):
     assert read.logits(hidden[0], []).shape == (0,)
     assert error(read.all_logits(hidden), hidden @ rows.T) < 1e-5
     assert error(read.logits(hidden[0], [17, 5, 17, 8998]), rows[[17, 5, 17, 8998]] @ hidden[0]) < 1e-5
+
+
+def test_an_int8_table_is_not_coarsened_by_its_mean_or_by_wide_columns(random, tmp_path):
+    widths = np.geomspace(0.1, 10, 64, dtype=np.float32)
+    table, hidden = normal(random, 5000, 64) * widths + 30, normal(random, 50, 64) / widths
+    write_int8_table(tmp_path / "table.npy", *to_int8_rows(table, hidden))
+    read = open_table(tmp_path / "table.npy")
+    rows = read.rows(range(5000))
+    assert error((rows - 30) / widths, (table - 30) / widths) < 0.01
+    assert error(read.all_logits(hidden), hidden @ rows.T) < 1e-5
+    assert error(read.logits(hidden[0], [17, 4999]), rows[[17, 4999]] @ hidden[0]) < 1e-5
 
 
 def test_a_head_steers_its_errors_away_from_the_logits(random, tmp_path):

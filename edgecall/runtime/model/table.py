@@ -8,25 +8,33 @@ import numpy as np
 
 from edgecall.runtime.model.arrays import Array, Floats
 
-KEY = ".key.npy"  # the suffix of the file that says how to read a packed table
+KEY = ".key.npy"  # the suffix of the file that holds what all the rows of a rounded table share
 _BLOCK = 8192  # rows
 _REMEMBERED = 4096  # rows
 
 
 class Table:
-    """An .npy file of records with a `scale` and `values`. Calls must not overlap.
+    """An .npy file of records. A row is `values * scale * columns + mean`, with a scale for each of its blocks.
 
     Mapping the file would be simpler, but each row touched would bring its neighbours into the process's memory, and
-    the table is larger than all else together.
+    the table is larger than all else together. Calls must not overlap.
     """
 
     def __init__(self, path: Path) -> None:
         header = np.load(path, mmap_mode="r")
-        self._record, self._start, self.size = header.dtype, header.offset, len(header)
-        self._stride = header.itemsize
+        self._start, self._stride, self.size = header.offset, header.itemsize, len(header)
         self._file = path.open("rb", buffering=0)
         weakref.finalize(self, self._file.close)
         self._recent: dict[int, bytes] = {}
+        if path.with_suffix(KEY).exists():
+            self._key = np.load(path.with_suffix(KEY))
+            self._columns, self._mean, kind = self._key["columns"], self._key["mean"], np.dtype(np.int8)
+        else:  # the rows stand as they are
+            values = header.dtype["values"]
+            self._columns, self._mean, kind = np.float32(1), np.zeros(values.shape, np.float32), values.base
+        blocks = header["scale"][0].size
+        self._blocks = blocks, len(self._mean) // blocks
+        self._record = np.dtype([("scale", "<f4", (blocks,)), ("values", kind, self._blocks)])
 
     def _read(self, first: int, count: int = 1) -> bytes:
         self._file.seek(self._start + first * self._stride)
@@ -50,25 +58,30 @@ class Table:
 
     def _floats(self, records: Array) -> Floats:
         rows: Floats = records["values"].astype(np.float32)
-        rows *= records["scale"][:, None]
-        return rows
+        rows *= records["scale"][..., None]
+        return rows.reshape(-1, len(self._mean))
 
     def rows(self, tokens: Iterable[int]) -> Floats:
-        return self._floats(self._records(tokens))
+        rows = self._floats(self._records(tokens))
+        rows *= self._columns
+        rows += self._mean
+        return rows
 
     def logits(self, hidden: Floats, tokens: Iterable[int]) -> Floats:
         """One hidden state's logits for some tokens."""
         records = self._records(tokens)
         # Not `@`: that wakes BLAS threads, which then spin on the cores that the next pass needs.
-        logits: Floats = np.vecdot(records["values"].astype(np.float32), hidden) * records["scale"]
+        sums = np.vecdot(records["values"].astype(np.float32), (hidden * self._columns).reshape(self._blocks))
+        logits: Floats = np.vecdot(sums, records["scale"]) + np.vecdot(hidden, self._mean)
         return logits
 
     def all_logits(self, hidden: Floats) -> Floats:
         """[states, vocabulary]"""
-        logits = np.empty((len(hidden), self.size), np.float32)
+        logits, scaled = np.empty((len(hidden), self.size), np.float32), hidden * self._columns
         for first in range(0, self.size, _BLOCK):
             records = np.frombuffer(self._run(first, _BLOCK), self._record)
-            np.matmul(hidden, self._floats(records).T, out=logits[:, first : first + _BLOCK])
+            np.matmul(scaled, self._floats(records).T, out=logits[:, first : first + _BLOCK])
+        logits += (hidden @ self._mean)[:, None]
         return logits
 
 
@@ -76,19 +89,16 @@ class PackedTable(Table):
     """Half the size: each byte of a record's `codes` picks two of 16 levels, one for each half of the row.
 
     A few tokens are `fine`: their record holds the first half of an int8 row, and one after the last token's holds the
-    second. Either kind is widened to int8 as it is read. A row is then `values * scale * columns + mean`.
+    second. Either kind is widened to int8 as it is read.
     """
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        key = np.load(path.with_suffix(KEY))
-        self.size -= len(key["fine"])
-        self._second_halves = {token: place for place, token in enumerate(key["fine"].tolist(), self.size)}
-        self._low, self._high = np.tile(key["levels"], 16).tobytes(), key["levels"].repeat(16).tobytes()
-        self._columns, self._mean = key["columns"], key["mean"]
-        scales = self._record["scale"]
-        self._skip, self._blocks = scales.itemsize, (scales.shape[0], len(self._mean) // scales.shape[0])
-        self._record = np.dtype([("scale", scales), ("values", np.int8, self._blocks)])
+        fine, levels = self._key["fine"], self._key["levels"]
+        self.size -= len(fine)
+        self._second_halves = {token: place for place, token in enumerate(fine.tolist(), self.size)}
+        self._low, self._high = np.tile(levels, 16).tobytes(), levels.repeat(16).tobytes()
+        self._skip = self._record["scale"].itemsize
 
     def _row(self, token: int) -> bytes:
         stored = self._read(token)
@@ -99,18 +109,6 @@ class PackedTable(Table):
 
     def _run(self, first: int, count: int) -> bytes:
         return b"".join(map(self._row, range(first, min(first + count, self.size))))
-
-    def _floats(self, records: Array) -> Floats:
-        rows: Floats = (records["values"] * records["scale"][..., None]).reshape(-1, len(self._mean))
-        rows *= self._columns
-        rows += self._mean
-        return rows
-
-    def logits(self, hidden: Floats, tokens: Iterable[int]) -> Floats:
-        records = self._records(tokens)
-        sums = np.vecdot(records["values"].astype(np.float32), (hidden * self._columns).reshape(self._blocks))
-        logits: Floats = (sums * records["scale"]).sum(axis=1) + np.vecdot(hidden, self._mean)
-        return logits
 
 
 def open_table(path: Path) -> Table:
