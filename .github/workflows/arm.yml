@@ -22,10 +22,10 @@ jobs:
     runs-on: ubuntu-24.04-arm
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make test
 
   bench:
@@ -39,10 +39,10 @@ jobs:
       MODEL: ${{ inputs.model || 'HuggingFaceTB/SmolLM2-360M-Instruct' }}
       PRECISION: ${{ matrix.precision }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: pip install '.[export]'
       - name: Export
         run: edgecall export "$MODEL" -o bundle --precision "$PRECISION"
@@ -53,7 +53,7 @@ jobs:
         run: |
           { edgecall bench bundle --json > bench.json; } 2>&1 | tee bench.txt
           { echo '```'; cat bench.txt; echo '```'; } >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: bench-${{ matrix.precision }}
           path: bench.*
