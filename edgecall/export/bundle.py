@@ -14,7 +14,7 @@ from edgecall.export.checkpoint import Checkpoint
 from edgecall.export.config import Config
 from edgecall.export.head import write_head
 from edgecall.export.kernels import Kernels
-from edgecall.export.portable import mark_outliers, write_unsigned
+from edgecall.export.portable import mark_outliers
 from edgecall.export.report import measure
 from edgecall.export.samples import Conversation, Sampler
 from edgecall.export.schemes import quantise
@@ -67,7 +67,6 @@ def export(
 
         progress("Writing the embedding and the head")
         tables = write_head(folder, embedding, head, states, list(tokens.controls.values()), precision)
-        write_unsigned(folder)
 
         progress("Running the new bundle")
         files = {path.name: bundle.describe(path) for path in sorted(folder.iterdir())}

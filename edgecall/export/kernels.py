@@ -8,7 +8,7 @@ import onnx_ir as ir
 from edgecall.export.graph import Graph, Value
 from edgecall.quant.rotation import BLOCK
 from edgecall.quant.weights import Dense, Int4, Int8, Linear, nibbles
-from edgecall.runtime.model.arrays import Floats
+from edgecall.runtime.model.arrays import Array, Floats
 
 _INTEGER_PRODUCT = "com.microsoft.MatMulIntegerToFloat"
 _BY_ROW = {"axis": -1, "block_size": 1 << 24}  # a block longer than any row
@@ -96,10 +96,17 @@ class Kernels:
         step = self._step(weights, 255)
         return g.op(_INTEGER_PRODUCT, g.op("QuantizeLinear", weights, step, **_BY_ROW), values, step, 1.0)
 
-    def to_int8(self, x: Value) -> tuple[Value, Value]:
-        """`x` rounded, and the scale of each row."""
-        step = self._step(self.graph.op("Abs", x), 127)
-        return self.graph.op("QuantizeLinear", x, step, output_dtype=ir.DataType.INT8, **_BY_ROW), step
+    def to_int8(self, entries: Value, is_key: Array) -> tuple[Value, Value]:
+        """[heads, tokens, head size] rounded, and the scale of each row.
+
+        As in `quant.int8`, neighbours in a product must sum to at most 128. A key's neighbours are its own channels.
+        A value's are other tokens, so values keep to half the range.
+        """
+        g = self.graph
+        alone = self._step(g.op("Abs", entries), 127)
+        paired = self._step(g.op("Abs", g.op("ReduceSum", g.reshape(entries, 0, 0, -1, 2), [-1], keepdims=0)), 127)
+        step = g.op("Where", is_key[:, None, None], g.op("Max", alone, paired), g.op("Add", alone, alone))
+        return g.op("QuantizeLinear", entries, step, output_dtype=ir.DataType.INT8, **_BY_ROW), step
 
     def _step(self, magnitudes: Value, levels: int) -> Value:
         return self.graph.op("Mul", self.graph.op("ReduceMax", magnitudes, [-1]), 1 / levels)

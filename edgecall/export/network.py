@@ -48,7 +48,7 @@ def build(k: Kernels, config: Config, body: Body[Linear]) -> None:
     g.output("hidden", k.norm(x, body.norm))
     entries = g.op("Concat", *fresh, axis=0)  # [layers * 2 * kv heads, tokens, head size]
     if body.int8_cache:
-        entries, scales = k.to_int8(entries)
+        entries, scales = k.to_int8(entries, np.tile([True, False], geometry.layers).repeat(geometry.kv_heads))
         g.output("entries", entries, np.int8)
         g.output("scales", scales)
     else:

@@ -6,8 +6,19 @@ import platform
 import resource
 import sys
 
+import numpy as np
+
 import edgecall
 from edgecall.runtime.model import session
+
+# Where Linux reports each one: an entry of the auxiliary vector, and a bit of it.
+ARM_FEATURES = {"dot": (16, 20), "i8mm": (26, 13)}
+
+
+def arm_features():
+    if platform.machine() == "aarch64":
+        return [name for name, (entry, bit) in ARM_FEATURES.items() if ctypes.CDLL(None).getauxval(entry) >> bit & 1]
+    return None
 
 
 def with_touched(work):
@@ -28,14 +39,20 @@ def multiply(graph, calls):
     return {"results": results[0], "touched": min(touched)}
 
 
-def saturates(folder):
-    return session.saturates(folder)
-
-
 def predict(bundle, ids):
     model = edgecall.load(bundle, threads=1)
     logits = model._engine.logits(ids, chunk=16)  # in several passes, so that the cache is read
     return {"logits": logits, "tokens": [token.id for token in model.tokens(ids[:4], max_tokens=4)]}
+
+
+def read(bundle, ids, searched):
+    """Each position's hidden state, and for the last few the token that the shortlist leads to."""
+    engine = edgecall.load(bundle, threads=1)._engine
+    cache, halves = engine._body.empty_cache(), (ids[: len(ids) // 2], ids[len(ids) // 2 :])
+    hidden = np.concatenate([engine._feed(cache, half, len(half)) for half in halves])
+    last = hidden[-searched:]
+    found = engine._head.search(last, engine._head.glance(last, []), list(range(searched)), 1)
+    return {"hidden": hidden, "best": [int(scores.tokens[scores.logits.argmax()]) for scores in found.values()]}
 
 
 def get_current_weather(location: str) -> dict:
@@ -60,4 +77,4 @@ def plan(bundle, request, options):
 if __name__ == "__main__":
     job = pickle.load(sys.stdin.buffer)
     seen = {name: globals()[function](*arguments) for name, (function, *arguments) in job.items()}
-    pickle.dump(seen | {"machine": platform.machine(), "onnxruntime": session.VERSION}, sys.stdout.buffer)
+    pickle.dump(seen | {"arm": arm_features(), "onnxruntime": session.VERSION}, sys.stdout.buffer)

@@ -2,14 +2,19 @@
 
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
+import onnx_ir as ir
 
 from edgecall.export.kernels import Kernels
-from edgecall.export.portable import mark_outliers, write_unsigned
+from edgecall.export.portable import mark_outliers
+from edgecall.quant.int8 import to_int8
 from edgecall.quant.shortlist import RANK
-from edgecall.quant.weights import Body, Int4, Int8, Layer, block_sizes
+from edgecall.quant.weights import Body, Dense, Int4, Layer, block_sizes
+from edgecall.runtime.model.session import PROBE
+from edgecall.runtime.model.session import open_session
 
 INPUTS, OUTPUTS = 640, 3072  # an odd number of the largest blocks, whose zeros then need padding
 WEIGHTS = INPUTS * OUTPUTS
@@ -36,8 +41,8 @@ def scales_of(random, *shape):
     return random.uniform(0.5, 1.5, shape).astype(np.float32)
 
 
-def int8(k, x, random):
-    linear = Int8(signed(random, OUTPUTS, INPUTS), scales_of(random, OUTPUTS))
+def int8(k, x, random, paired=True):
+    linear = to_int8(Dense(signed(random, OUTPUTS, INPUTS) * scales_of(random, OUTPUTS, 1)), paired=paired)
     return k.linear(x, linear), {}, lambda rows: rows @ linear.weight.T * linear.scales
 
 
@@ -66,19 +71,26 @@ def outlier(k, x, random):
     return k.linear(k.graph.op("Mul", x, gains), linear), {}, lambda rows: rows @ (codes - 8.0).T
 
 
-def cached(k, random, slots):
-    feeds = {"cache": signed(random, 1, INPUTS, OUTPUTS), "scales": scales_of(random, 1, 1, slots)}
+def cached(k, random, is_key):
+    """A cache as the network's own rounding leaves it, from entries that fill their range."""
+    rounding, shape = Kernels(), (1, OUTPUTS, INPUTS) if is_key else (1, INPUTS, OUTPUTS)
+    codes, _ = rounding.to_int8(rounding.graph.input("x", np.float32, shape), np.array([is_key]))
+    rounding.graph.output("codes", codes, np.int8)
+    with TemporaryDirectory() as folder:
+        rounding.graph.save(path := Path(folder, "rounding.onnx"))
+        (codes,) = open_session(path, 1).run(None, {"x": signed(random, *shape).astype(np.float32)})
+    feeds = {"cache": codes.swapaxes(1, 2).copy() if is_key else codes, "scales": scales_of(random, 1, 1, shape[1])}
     return feeds, [k.graph.input(name, array.dtype, array.shape) for name, array in feeds.items()]
 
 
 def keys(k, x, random):
-    feeds, inputs = cached(k, random, OUTPUTS)
+    feeds, inputs = cached(k, random, is_key=True)
     scores = k.score_cache(k.graph.reshape(x, 1, -1, INPUTS), *inputs)
     return scores, feeds, lambda rows: rows @ feeds["cache"] * feeds["scales"]
 
 
 def values(k, x, random):
-    feeds, inputs = cached(k, random, INPUTS)
+    feeds, inputs = cached(k, random, is_key=False)
     mixed = k.mix_cache(k.graph.reshape(k.graph.op("Abs", x), 1, -1, INPUTS), *inputs)
     return mixed, feeds, lambda rows: abs(rows) * feeds["scales"] @ feeds["cache"]
 
@@ -98,7 +110,7 @@ PACKED = {
     "int4 with zeros": partial(int4, block=128, zeros=True),
     "shortlist": shortlist,
 }
-OTHERS = {"control": control, "outlier": outlier, "unmarked outlier": outlier}
+OTHERS = {"control": control, "outlier": outlier, "unmarked outlier": outlier, "unpaired": partial(int8, paired=False)}
 
 
 def product(make, graph):
@@ -113,9 +125,20 @@ def product(make, graph):
 def write(folder):
     kinds = INTEGER | PACKED | OTHERS
     products = {name: product(make, folder / f"{name}.onnx") for name, make in kinds.items()}
-    write_unsigned(folder)
     unrotated = Int4(None, None)
     mark_outliers(
         products["outlier"].graph, Body((Layer(None, unrotated, unrotated, None, unrotated, unrotated),), None)
     )
-    return products | {"without a twin": product(int8, folder / "alone.onnx")}
+    return products
+
+
+def readers(graphs):
+    """Each way in which these graphs read a quantised matrix."""
+    return {
+        (node.op_type, place, *map(node.attributes.get_int, ("bits", "block_size", "accuracy_level")))
+        for graph in graphs
+        if graph.name != PROBE
+        for node in ir.load(graph).graph
+        for place, value in enumerate(node.inputs)
+        if value and value.dtype and value.dtype.bitwidth <= 8 and value.shape and len(value.shape) > 1
+    }

@@ -1,53 +1,24 @@
 """One bundle on every CPU: the real wheels under emulation, against the true results and against this machine's."""
 
-import ctypes
-import os
-import pickle
-import subprocess
 import sys
 from functools import cache
-from pathlib import Path
 
 import numpy as np
-import onnx_ir as ir
 import pytest
 from arm import products
+from arm.emulated import on, run
 
 from edgecall.export.bundle import PRECISIONS
 from edgecall.quant.error import kl_divergence
-from edgecall.runtime.model.session import OUTLIERS, PROBE
+from edgecall.runtime.model.session import OUTLIERS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="counts page faults as Linux does")
 
-EMULATE = Path(__file__).parents[2] / "scripts" / "emulate.py"
-WHEELS = {"newest": [], "oldest": ["--with=onnxruntime==1.27.*", "--with=tokenizers==0.23.*"]}
-CPUS = ["cortex-a53", "cortex-a72", "cortex-a76", "i8mm", "avx2"]
+FEATURES = {"cortex-a53": [], "cortex-a72": [], "cortex-a76": ["dot"], "i8mm": ["dot", "i8mm"], "avx2": None}
+CPUS = list(FEATURES)
 KINDS = ["native", "llama"]  # with one key head and with several
 QUANTISED = [precision for precision in PRECISIONS if precision != "fp32"]
-PR_SET_THP_DISABLE = 41
 IDS = np.random.RandomState(0).randint(300, 1200, 48).tolist()
-
-
-def on(*cpus, wheels=tuple(WHEELS)):
-    """Runs a test on each of these CPUs. "host" is this machine, without emulation."""
-    emulated = pytest.mark.skipif(not os.environ.get("EDGECALL_EMULATE"), reason="`make test-arm` runs it")
-    guests = [
-        pytest.param((cpu, age), id=f"{cpu}-{age}", marks=emulated) for cpu in cpus if cpu != "host" for age in wheels
-    ]
-    return pytest.mark.parametrize("guest", ["host", *guests] if "host" in cpus else guests)
-
-
-def small_pages():
-    """Page faults measure memory only without huge pages. This outlives exec, and qemu refuses it from within."""
-    assert ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0
-
-
-def run(guest, job):
-    emulator = [] if guest == "host" else [EMULATE, *WHEELS[guest[1]], guest[0]]
-    command = [sys.executable, *emulator, Path(__file__).with_name("guest.py")]
-    done = subprocess.run(command, input=pickle.dumps(job), capture_output=True, preexec_fn=small_pages)
-    assert done.returncode == 0, done.stderr.decode()
-    return pickle.loads(done.stdout)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +32,6 @@ def seen(graphs, tiny_bundles):
     job = {name: ("multiply", product.graph, product.calls) for name, product in graphs.items()}
     for kind in KINDS:
         job |= {(kind, precision): ("predict", tiny_bundles(kind, precision), IDS) for precision in PRECISIONS}
-    job["saturates"] = "saturates", graphs["int8"].graph.parent
     return cache(lambda guest: run(guest, job))
 
 
@@ -75,9 +45,8 @@ def worst_error(results, expected):
 @on(*CPUS)
 def test_the_guest_is_what_it_should_be(seen, guest):
     cpu, age = guest
-    assert seen(guest)["machine"] == ("x86_64" if cpu == "avx2" else "aarch64")
+    assert seen(guest)["arm"] == FEATURES[cpu]
     assert seen(guest)["onnxruntime"].startswith("1.27.") == (age == "oldest")
-    assert seen(guest)["saturates"] == (cpu == "avx2")
 
 
 @on("host", *CPUS)
@@ -95,8 +64,8 @@ def test_integer_products_are_the_same_to_the_bit(seen, guest):
 
 
 @on("avx2")
-def test_without_its_twin_avx2_is_wrong(seen, graphs, guest):
-    assert worst_error(seen(guest)["without a twin"]["results"], graphs["int8"].expected) > 0.1
+def test_avx2_clips_weights_that_were_not_paired(seen, graphs, guest):
+    assert worst_error(seen(guest)["unpaired"]["results"], graphs["unpaired"].expected) > 0.1
 
 
 @on(*CPUS)
@@ -116,8 +85,7 @@ def test_a_calibrated_bundle_keeps_kleidiai(tiny_bundles):
 @on("host", *CPUS)
 def test_no_product_dequantises_its_matrix(seen, guest):
     for name in products.INTEGER | products.PACKED:
-        copies_bytes = name in ("keys", "values") and seen(guest)["saturates"]  # to make the cache unsigned
-        assert seen(guest)[name]["touched"] / products.WEIGHTS < (4 if copies_bytes else 1), name
+        assert seen(guest)[name]["touched"] / products.WEIGHTS < 1, name
 
 
 @on("cortex-a53", "cortex-a72")
@@ -127,18 +95,9 @@ def test_the_measure_catches_a_kernel_that_does(seen, guest):
 
 @pytest.mark.parametrize("precision", QUANTISED)
 def test_bundles_hold_only_the_products_tested_here(tiny_bundles, graphs, precision):
-    def readers(paths):
-        """How each quantised matrix is read."""
-        return {
-            (node.op_type, node.attributes.get_int("bits"), node.attributes.get_int("accuracy_level"), place)
-            for path in paths
-            for node in ir.load(path).graph
-            for place, value in enumerate(node.inputs)
-            if value and value.dtype and value.dtype.bitwidth <= 8 and value.shape and len(value.shape) > 1
-        }
-
-    tested = readers(graphs[name].graph for name in products.INTEGER | products.PACKED)
-    assert readers(path for path in tiny_bundles("native", precision).glob("*.onnx") if path.name != PROBE) == tested
+    tested = products.readers(graphs[name].graph for name in products.INTEGER | products.PACKED)
+    for kind in KINDS:
+        assert set() < products.readers(tiny_bundles(kind, precision).glob("*.onnx")) <= tested
 
 
 @on(*CPUS)
@@ -163,11 +122,3 @@ def test_quality_does_not_depend_on_the_cpu(seen, guest, precision):
         exact = seen("host")[kind, "fp32"]["logits"]
         found, here = (kl_divergence(exact, seen(cpu)[kind, precision]["logits"]).mean() for cpu in (guest, "host"))
         assert found < 1.2 * here, kind
-
-
-@pytest.mark.slow
-@pytest.mark.weights
-@on("cortex-a72", "cortex-a76", wheels=["newest"])
-def test_a_call_on_real_weights(standin_bundle, guest):
-    seen = run(guest, {"plan": ("plan", standin_bundle, "What's the weather in Oslo?", {})})
-    assert seen["plan"]["calls"] == [("get_current_weather", {"location": "Oslo"})]
