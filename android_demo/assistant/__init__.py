@@ -1,0 +1,1 @@
+"""An offline assistant. Only `ui` and `android` import Flet."""

@@ -1,0 +1,1 @@
+"""The screens. Each draws the state and passes taps on to it."""

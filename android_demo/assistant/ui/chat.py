@@ -1,0 +1,71 @@
+"""The main screen: the turns, and the box to type in."""
+
+import flet as ft
+
+from assistant.conversation import Turn
+from assistant.simulator import SimulatedPhone
+from assistant.state import State
+from assistant.ui.phone import PhonePanel
+from assistant.ui.style import buttons, notice
+from assistant.ui.turn import TurnPanel
+
+EXAMPLES = ("Turn on the flashlight", "Set a timer for 10 minutes", "Show Central Station on the map")
+
+
+class ChatScreen:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._phone = [PhonePanel(state.phone)] if isinstance(state.phone, SimulatedPhone) else []
+        self._panels: dict[Turn, TurnPanel] = {}
+        examples = buttons(*map(self._example, EXAMPLES))
+        text = "The model runs on this device, and needs no network."
+        self._welcome = notice(ft.Icons.BOLT, "What shall I do?", text, examples)
+        # Reversed, so that it stays at the newest line as an answer grows.
+        self._list = ft.ListView([self._welcome], spacing=14, expand=True, reverse=True)
+        self._field = ft.TextField(
+            hint_text="Type a request",
+            on_submit=self._submit,
+            on_change=state.changed,  # so that a kiosk is not cleared while someone types
+            expand=True,
+            filled=True,
+            fill_color=ft.Colors.SURFACE_CONTAINER_HIGH,
+            border=ft.OutlineInputBorder(side=ft.BorderSide.none(), border_radius=24),
+            content_padding=ft.Padding.symmetric(horizontal=18),
+        )
+        self._send = ft.FilledIconButton(ft.Icons.ARROW_UPWARD, tooltip="Send", on_click=self._submit)
+        self._stop = ft.FilledTonalIconButton(ft.Icons.STOP, tooltip="Stop", on_click=state.cancel, visible=False)
+        self._bar = ft.Row([self._field, self._send, self._stop], spacing=8)
+        self._redraw_bar = False
+        self.control = ft.Column([*(panel.control for panel in self._phone), self._list, self._bar], expand=True)
+
+    def refresh(self) -> list[ft.Control]:
+        turns = self._state.conversation.turns
+        rearranged = turns != list(self._panels)
+        if rearranged:
+            self._panels = {turn: self._panels.get(turn) or TurnPanel(self._state, turn) for turn in turns}
+            self._list.controls = [panel.control for panel in reversed(self._panels.values())] or [self._welcome]
+        changed = [control for panel in self._panels.values() for control in panel.refresh()]
+        if rearranged:
+            changed = [self._list]
+        if self._stop.visible != (working := bool(self._state.work)) or self._redraw_bar:
+            self._stop.visible, self._send.visible, self._redraw_bar = working, not working, False
+            changed.append(self._bar)
+        return changed + [control for panel in self._phone for control in panel.refresh()]
+
+    def clear(self) -> None:
+        """Leaves nothing for the next person to read."""
+        if isinstance(self._state.phone, SimulatedPhone):
+            self._state.phone.close_app()
+        self._field.value = ""
+        self._redraw_bar = True
+        self._state.conversation.clear()
+
+    def _example(self, text: str) -> ft.Control:
+        return ft.OutlinedButton(text, on_click=lambda: self._state.send(text))
+
+    async def _submit(self) -> None:
+        if self._state.send(self._field.value):
+            self._field.value = ""
+        self._field.update()
+        if not self._field.page.platform or not self._field.page.platform.is_mobile():
+            await self._field.focus()  # on a phone, the keyboard would hide the answer
