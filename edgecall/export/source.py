@@ -19,8 +19,10 @@ def locate(source: str, patterns: list[str]) -> Path:
     if folder.exists():
         raise Error(f"{source} is a file. Give the checkpoint's folder, with its config.json and safetensors files.")
 
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import constants, errors, snapshot_download
 
+    # People set HF_HUB_ETAG_TIMEOUT huge to mean "never", and Python's sockets refuse more than about 24 days.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 60 * 60)
     try:
         return Path(snapshot_download(source, allow_patterns=patterns))
     except errors.HFValidationError:
