@@ -133,7 +133,7 @@ class Engine:
     def _draft(self, job: Job) -> Tree:
         guesses = list(job.drafter.guess(bytes(job.output))) if job.drafter else []
         # Nothing follows a stop token, so it is never fed.
-        encoded = self._tokenizer.encode_all([text.rstrip(_STOP_BYTES) for _, text in guesses]) if guesses else []
+        encoded = self._tokenizer.encode_all([text.rstrip(_STOP_BYTES) for _, text in guesses], guesses=True)
         return Tree(zip((chance for chance, _ in guesses), encoded, strict=True), depth=job.end - len(job.ids) - 1)
 
     def _step(self, job: Job, cache: Cache, tree: Tree) -> list[Token]:

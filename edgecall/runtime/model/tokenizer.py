@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tokenizers
@@ -21,8 +21,9 @@ from edgecall.runtime.text import CONTROLS
 
 KEY_BYTES = 8
 _KEY_MASKS = np.array([(1 << 64) - (1 << 8 * spare) for spare in range(KEY_BYTES)], np.uint64)
-_CONTROL = re.compile(b"([" + CONTROLS + b"])")
+_RUN, _GUESS_RUN = (re.compile(b"[%s]|[^%s]+" % (cuts, cuts)) for cuts in (CONTROLS, CONTROLS + b"0-9"))
 _REMEMBERED_RUNS, _REMEMBERED_LENGTH = 8192, 256
+_REUSED_LENGTH = 2048
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,14 @@ class Vocabulary:
     keys: Array  # uint64: the first KEY_BYTES of each piece in `order`, big-endian
     merges: Ints  # [merges, (rank, left, right)], grouped by the token that they form
     merge_starts: Ints
+
+
+class _Subset(NamedTuple):
+    """A tokenizer that is exact for any part of `text`."""
+
+    text: str
+    tokenizer: Any
+    ids: list[int]  # the true id of each of its own
 
 
 def _spans(starts: Ints, ends: Ints) -> Ints:
@@ -55,7 +64,8 @@ class Tokenizer:
         # tokenizers 1.0 wants a token for every byte, whether or not the text has it.
         alphabet: dict[str, int] = self._recipe.pop("alphabet")
         self._alphabet = {token: name for name, token in alphabet.items()}
-        self._controls = controls
+        self._control_ids = {control: [token] for control, token in controls.items()}
+        self._latest: _Subset | None = None
         self._known: dict[bytes, list[int]] = {}
         self.piece = lru_cache(1 << 14)(self._piece)
 
@@ -65,28 +75,33 @@ class Tokenizer:
     def encode(self, wire: bytes) -> list[int]:
         return self.encode_all([wire])[0]
 
-    def encode_all(self, texts: Sequence[bytes]) -> list[list[int]]:
-        """The ids of each text. One call for many texts is much cheaper than one for each."""
-        splits = [_CONTROL.split(text) for text in texts]
-        runs = {run: self._known.get(run) for split in splits for run in split[::2] if run}
-        if new := [run for run, ids in runs.items() if ids is None]:
+    def encode_all(self, texts: Sequence[bytes], *, guesses: bool = False) -> list[list[int]]:
+        """The ids of each text. One call for many texts is much cheaper than one for each.
+
+        `guesses` need not be exact, so they are cut at each digit too: the text around a number then comes again.
+        """
+        splits = [(_GUESS_RUN if guesses else _RUN).findall(text) for text in texts]
+        runs = {run: self._control_ids.get(run) or self._known.get(run, []) for split in splits for run in split}
+        if new := [run for run, ids in runs.items() if not ids]:
             if len(self._known) > _REMEMBERED_RUNS:
                 self._known.clear()
             for run, ids in zip(new, self._encode_plain(new), strict=True):
                 runs[run] = ids
                 if len(run) <= _REMEMBERED_LENGTH:
                     self._known[run] = ids
-        return [[i for part in split if part for i in self._ids(part, runs)] for split in splits]
-
-    def _ids(self, part: bytes, runs: Mapping[bytes, list[int] | None]) -> list[int]:
-        return (runs[part] or []) if part in runs else [self._controls[part]]
+        return [[token for run in split for token in runs[run]] for split in splits]
 
     def _encode_plain(self, runs: list[bytes]) -> list[list[int]]:
         texts = [run.decode(errors="ignore") for run in runs]  # only a guess can begin inside a character
-        joined = "".join(texts)
-        # SentencePiece vocabularies read a typed "▁" as a space.
-        subset, ids = self._subset(self._entries((joined + joined.replace("▁", " ") * ("▁" in joined)).encode()))
-        return [[ids[index] for index in subset.encode(text, add_special_tokens=False).ids] for text in texts]
+        joined = "\0".join(texts)
+        subset = self._latest  # which is often a request's, while `texts` are copied from that request
+        if not subset or not all(text in subset.text for text in texts):
+            # SentencePiece vocabularies read a typed "▁" as a space.
+            entries = self._entries((joined + joined.replace("▁", " ") * ("▁" in joined)).encode())
+            subset = _Subset(joined, *self._subset(entries))
+            self._latest = subset if len(joined) <= _REUSED_LENGTH else None
+        encodings = (subset.tokenizer.encode(text, add_special_tokens=False) for text in texts)
+        return [[subset.ids[index] for index in encoding.ids] for encoding in encodings]
 
     def _entries(self, text: bytes) -> Ints:
         """The ids of all the tokens that occur in `text`, and of a few that only begin like one."""
@@ -115,7 +130,7 @@ class Tokenizer:
 
     def allowed(self, constraint: Constraint) -> Iterator[int]:
         """Every token that `constraint` accepts next. The cost grows with the number taken."""
-        yield from (token for piece, token in self._controls.items() if constraint.advance(piece) is not None)
+        yield from (token for piece, (token,) in self._control_ids.items() if constraint.advance(piece) is not None)
         yield from self._descend(constraint, 0, 0, len(self._tables.order))
 
     def _descend(self, state: Constraint, depth: int, start: int, end: int) -> Iterator[int]:
