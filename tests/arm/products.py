@@ -13,7 +13,6 @@ from edgecall.export.portable import mark_outliers
 from edgecall.quant.int8 import to_int8
 from edgecall.quant.shortlist import RANK
 from edgecall.quant.weights import Body, Dense, Int4, Layer, block_sizes
-from edgecall.runtime.model.session import PROBE
 from edgecall.runtime.model.session import open_session
 
 INPUTS, OUTPUTS = 640, 3072  # an odd number of the largest blocks, whose zeros then need padding
@@ -137,8 +136,8 @@ def readers(graphs):
     return {
         (node.op_type, place, *map(node.attributes.get_int, ("bits", "block_size", "accuracy_level")))
         for graph in graphs
-        if graph.name != PROBE
         for node in ir.load(graph).graph
         for place, value in enumerate(node.inputs)
-        if value and value.dtype and value.dtype.bitwidth <= 8 and value.shape and len(value.shape) > 1
+        if value and value.dtype and value.dtype.is_integer() and value.dtype.bitwidth <= 8
+        if value.shape and len(value.shape) > 1
     }

@@ -120,5 +120,7 @@ def test_an_agent_plans_the_same_on_the_oldest_core(tiny_bundles, guest):
 def test_quality_does_not_depend_on_the_cpu(seen, guest, precision):
     for kind in KINDS:
         exact = seen("host")[kind, "fp32"]["logits"]
-        found, here = (kl_divergence(exact, seen(cpu)[kind, precision]["logits"]).mean() for cpu in (guest, "host"))
-        assert found < 1.2 * here, kind
+        found, here = (seen(cpu)[kind, precision]["logits"] for cpu in (guest, "host"))
+        error = kl_divergence(exact, here).mean()
+        assert kl_divergence(exact, found).mean() < 1.1 * error, kind
+        assert kl_divergence(here, found).mean() < 0.1 * error, kind

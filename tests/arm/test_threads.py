@@ -109,7 +109,9 @@ print(time.process_time() - before)
 """
 
 
-def test_an_idle_agent_uses_no_cpu(tiny_bundle):
+def test_an_idle_agent_uses_no_cpu(tiny_bundle, monkeypatch):
     """CPU time, which a busy machine does not add to. A worker left spinning would use tens of milliseconds."""
+    for name in "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS":  # numpy's workers spin too, if they are woken
+        monkeypatch.delenv(name, raising=False)
     done = subprocess.run([sys.executable, "-c", IDLE, tiny_bundle], capture_output=True, text=True, check=True)
     assert float(done.stdout) < 0.005
