@@ -38,7 +38,7 @@ def lines(report: Data) -> Iterator[str]:
     widths = [max(len(row[at]) for row in table if len(row) > max(at, 1)) for at in range(len(table[0]))]
     yield ""
     for cells in table:
-        yield "   ".join([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:], strict=True)]).rstrip()
+        yield "   ".join([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:], strict=False)]).rstrip()
     if notes := list(_notes(report)):
         yield from ["", *notes]
 
