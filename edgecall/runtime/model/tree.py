@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-WORTH_FEEDING = 0.15  # a token's chance, below which it costs a pass more time than it is likely to save
+WORTH_FEEDING = 0.22  # a token's chance, below which it costs a pass more time than it is likely to save
 MOST_GUESSED = 48
 
 
