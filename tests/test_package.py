@@ -73,7 +73,7 @@ def test_imports_point_down(folder, barred):
 def test_the_runtime_imports_only_itself_and_the_devices_libraries():
     found = imports("runtime")
     assert not [name for name in found if name.startswith("edgecall") and not name.startswith("edgecall.runtime")]
-    assert libraries(found) <= DEVICE | {"pydantic_core"}
+    assert libraries(found) <= DEVICE | {"pydantic_core", "onnxruntime_qnn"}  # the last only for an NPU's bundle
 
 
 def test_quantising_needs_only_numpy_and_exporting_no_torch():

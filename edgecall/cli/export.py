@@ -11,6 +11,7 @@ from edgecall.cli import options as shared
 from edgecall.runtime.errors import Error, needs_extra
 
 if TYPE_CHECKING:
+    from edgecall.export.qnn.target import Npu
     from edgecall.export.samples import Conversation
 
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 @click.argument("source")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The bundle's folder.")
 @click.option("--precision", type=click.Choice(["int8", "int4", "fp32"]), default="int8", show_default=True)
+@click.option("--target", type=click.Choice(["cpu", "qnn"]), default="cpu", help="qnn compiles for a Qualcomm NPU.")
+@click.option("--soc", help="For qnn, the chip: SM8650 (Snapdragon 8 Gen 3), SM8750 (8 Elite) or QCS6490.")
+@click.option("--context", type=int, help="For qnn, the most tokens in a conversation. By default, 2048.")
 @click.option("--adapter", type=click.Path(path_type=Path), help="A PEFT LoRA folder to merge.")
 @click.option("--calibrate", type=click.Path(path_type=Path), help="Your labelled requests, as `edgecall eval` reads.")
 @shared.tools
@@ -28,7 +32,20 @@ def command(source: str, output: Path, calibrate: Path | None, tools: Path | Non
     """
     if tools and not calibrate:
         raise Error("--tools serves only to calibrate. Give requests for those tools with --calibrate FILE.")
+    options["npu"] = _npu(*map(options.pop, ("target", "soc", "context")))
     run_export(source, output, calibrate=_conversations(calibrate, tools) if calibrate else (), **options)
+
+
+def _npu(target: str, soc: str | None, context: int | None) -> Npu | None:
+    if target == "cpu":
+        if soc is not None or context is not None:
+            raise Error("--soc and --context are for an NPU. Add --target qnn, or leave them out.")
+        return None
+    if soc is None:
+        raise Error("--target qnn compiles for one chip. Name it with --soc, such as --soc SM8650.")
+    with needs_extra("export"):
+        from edgecall.export.qnn.target import CONTEXT, Npu
+    return Npu(soc.upper(), CONTEXT if context is None else context)
 
 
 def _conversations(cases: Path, tools: Path | None) -> list[Conversation]:
@@ -61,6 +78,8 @@ def run_export(source: str, output: Path, **options: Any) -> None:
     with _steps() as progress:
         manifest = export(source, output, progress=progress, **options)
     click.echo(f"Wrote {output}: {manifest.source} at {manifest.precision}, {manifest.size / 1e6:,.0f} MB")
+    if manifest.soc:
+        click.echo(f"Compiled for the {manifest.soc}, with a context of {manifest.geometry.context:,} tokens")
     if quality := manifest.quality:
         click.echo(
             f"Against fp32, on {quality.tokens} tokens of unseen prose: mean KL {quality.mean_kl:.4f}, "

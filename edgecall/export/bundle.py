@@ -15,6 +15,7 @@ from edgecall.export.config import Config
 from edgecall.export.head import write_head
 from edgecall.export.kernels import Kernels
 from edgecall.export.portable import mark_outliers
+from edgecall.export.qnn.target import Npu, one_pass
 from edgecall.export.report import measure
 from edgecall.export.samples import Conversation, Sampler
 from edgecall.export.schemes import quantise
@@ -26,6 +27,7 @@ from edgecall.runtime.model import bundle
 from edgecall.runtime.model.cpu import default_threads
 from edgecall.runtime.model.manifest import MANIFEST, Manifest
 from edgecall.runtime.model.model import Model
+from edgecall.runtime.model.providers import EMULATOR
 from edgecall.runtime.wire.formats import format_for
 
 PRECISIONS = ("int8", "int4", "fp32")
@@ -38,16 +40,20 @@ def export(
     precision: str = "int8",
     adapter: Path | None = None,
     calibrate: Sequence[Conversation] = (),
+    npu: Npu | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Manifest:
     """Writes a bundle from a hub name or a folder. `progress` is told of each step as it begins."""
     if precision not in PRECISIONS:
         raise Error(f"The precision {precision!r} is not supported. Use one of: {', '.join(PRECISIONS)}.")
+    if npu and precision != "int8":
+        raise Error(f"An NPU's bundle cannot be {precision}. Leave the precision at int8.")
     progress = progress or (lambda step: None)
     with staged(Path(output)) as folder:
         progress("Reading the checkpoint")
         checkpoint = Checkpoint(str(source), adapter and Path(adapter))
         config, tokens, body = checkpoint.config, checkpoint.tokens, checkpoint.body()
+        config = npu.fit(config) if npu else config
         embedding, head = checkpoint.tables()
         _write_tokenizer(folder, checkpoint)
         _write_notice(folder, checkpoint)
@@ -62,16 +68,23 @@ def export(
         states = np.concatenate([reference.hidden(passage, reference.add_power) for passage in samples.calibration])
 
         progress("Writing the network")
-        _write_body(folder, config, quantise(precision, body, reference, samples.calibration))
-        del body  # the next step needs the memory
+        rounded = quantise(precision, body, reference, samples.calibration)
+        if npu:
+            npu.write(folder, config, rounded, embedding, samples.calibration)
+        else:
+            _write_body(folder, config, rounded)
+        del body, rounded  # the next step needs the memory
 
         progress("Writing the embedding and the head")
         tables = write_head(folder, embedding, head, states, list(tokens.controls.values()), precision)
 
-        progress("Running the new bundle")
+        progress("Running the new bundle" + (" on the emulated NPU" if npu else ""))
         files = {path.name: bundle.describe(path) for path in sorted(folder.iterdir())}
         manifest = Manifest(checkpoint.name, precision, config.geometry, tokens.layout, tokens.controls, tables, files)
-        quality = measure(Model(folder, manifest, default_threads()), reference, head, samples, tokenizer)
+        if npu:
+            manifest, samples = replace(manifest, soc=npu.soc), one_pass(samples)
+        model = Model(folder, manifest, default_threads(), EMULATOR if npu else None)
+        quality = measure(model, reference, head, samples, tokenizer)
         manifest = replace(manifest, quality=quality)
         (folder / MANIFEST).write_bytes(manifest.dump())
     return manifest

@@ -65,6 +65,7 @@ class Manifest:
     tables: dict[str, str]  # the file of the "embedding" and that of the "head"
     files: dict[str, Stored]
     quality: Quality | None = None
+    soc: str | None = None  # the Qualcomm chip that the network is compiled for, if it is not for the CPU
     format: int = FORMAT
 
     @property

@@ -21,23 +21,27 @@ from edgecall.runtime.model.cpu import default_threads
 from edgecall.runtime.model.engine import Engine, Job
 from edgecall.runtime.model.head import Head
 from edgecall.runtime.model.manifest import Manifest
+from edgecall.runtime.model.providers import open_body
 from edgecall.runtime.model.table import open_table
 
 _LONGEST_TOKEN = 128  # bytes; text longer than the context's worth of these is refused without being tokenised
 
 
-def load(path: str | os.PathLike[str], threads: int | None = None) -> Model:
-    """Opens a bundle that `edgecall export` wrote. By default it takes a thread for each fast core."""
+def load(path: str | os.PathLike[str], threads: int | None = None, *, provider: str | None = None) -> Model:
+    """Opens a bundle that `edgecall export` wrote. By default it takes a thread for each fast core.
+
+    `provider` names an onnxruntime provider. By default it is "cpu", or "qnn" for a bundle that is compiled for an NPU.
+    """
     if threads is not None and not (isinstance(threads, int) and 1 <= threads <= 256):
         raise Error(f"threads is {threads!r}. Give a whole number from 1 to 256, or None.")
     folder = Path(path).expanduser()
-    return Model(folder, bundle.verify(folder), threads or default_threads())
+    return Model(folder, bundle.verify(folder), threads or default_threads(), provider)
 
 
 class Model:
     """Threads can share one. No request leaves anything behind that changes the reply to another."""
 
-    def __init__(self, folder: Path, manifest: Manifest, threads: int) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, threads: int, provider: str | None = None) -> None:
         self.manifest = manifest
         self.threads = threads
         self.layout = manifest.layout
@@ -45,8 +49,9 @@ class Model:
         self.context = manifest.geometry.context
         self._tokenizer = bundle.open_tokenizer(folder, manifest.layout, manifest.controls)
         self._encode_prefix = lru_cache(32)(self.encode)
-        body = Body(session.open_session(folder / bundle.BODY, threads), manifest.geometry)
-        self.provider: str = body.session.get_providers()[0]
+        network, self.placement = open_body(folder, manifest, threads, provider)
+        body = Body(network, manifest.geometry)
+        self.provider = str(self.placement)
         tables = {name: open_table(folder / name) for name in set(manifest.tables.values())}
         head = Head(
             tables[manifest.tables["head"]],

@@ -17,7 +17,7 @@ OUTLIERS = ".outliers"  # the suffix of a note beside a graph whose activations 
 
 
 def open_session(path: Path, threads: int) -> Any:
-    options = _options(threads)
+    options = default_options(threads)
     if (twin := path.with_suffix(UNSIGNED)).exists() and saturates(path.parent):
         # Unsigned products give the exact sums. onnxruntime converts the weights itself, but only from this level up.
         options.add_session_config_entry("session.x64quantprecision", "1")
@@ -30,10 +30,10 @@ def open_session(path: Path, threads: int) -> Any:
 
 def saturates(folder: Path) -> bool:
     """Whether this CPU clips products of unsigned and signed bytes to 16 bits, as x86 without VNNI does."""
-    return bool(_on_cpu(folder / PROBE, _options(1)).run(None, {})[0].any())
+    return bool(_on_cpu(folder / PROBE, default_options(1)).run(None, {})[0].any())
 
 
-def _options(threads: int) -> Any:
+def default_options(threads: int) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3

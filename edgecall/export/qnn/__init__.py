@@ -1,0 +1,1 @@
+"""The network for Qualcomm's Hexagon NPUs."""

@@ -1,0 +1,115 @@
+"""From the int8 network to graphs that are compiled for one chip."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from edgecall.export.config import Config
+from edgecall.export.graph import Graph
+from edgecall.export.qnn import kernels
+from edgecall.export.qnn.integers import Observed, Rounded
+from edgecall.export.samples import Passage, Samples
+from edgecall.quant import weights
+from edgecall.runtime.errors import Error
+from edgecall.runtime.model import bundle, providers
+from edgecall.runtime.model.arrays import Array, Floats
+from edgecall.runtime.model.body import Body
+from edgecall.runtime.model.cpu import default_threads
+from edgecall.runtime.model.engine import CHUNK
+from edgecall.runtime.model.session import open_session
+from edgecall.runtime.model.static import GRAPHS, StaticSession
+
+STEP = 32  # tokens: a short request, or the last token and its guesses
+CONTEXT = 2048
+_CONTEXTS = range(512, 8192 + 1)  # every pass reads every slot
+_FP16_MAX = 65504.0
+_LLAMA_SCALE = 1 / 16  # its weights put no useful bound on its stream, so calibration must confirm this
+
+Network = weights.Body[weights.Linear]
+
+
+@dataclass(frozen=True)
+class Npu:
+    """The target of an export. Making one checks it, and that this machine can compile for it."""
+
+    soc: str
+    context: int = CONTEXT
+
+    def __post_init__(self) -> None:
+        if self.soc not in providers.SOCS:
+            known = ", ".join(f"{name} ({soc.title})" for name, soc in providers.SOCS.items())
+            raise Error(f"There is no chip named {self.soc!r}. Give --soc one of: {known}.")
+        if self.context not in _CONTEXTS:
+            raise Error(f"The context is {self.context!r}. Give from {_CONTEXTS[0]} to {_CONTEXTS[-1]:,} tokens.")
+        providers.qnn_device(emulated=True)
+
+    def fit(self, config: Config) -> Config:
+        return replace(config, geometry=replace(config.geometry, context=min(self.context, config.geometry.context)))
+
+    def write(self, folder: Path, config: Config, body: Network, embedding: Floats, calibration: list[Passage]) -> None:
+        body, fp16 = replace(body, int8_cache=False), providers.SOCS[self.soc].fp16
+        scale = stream_scale(config, body, embedding) if fp16 else 1.0
+        with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
+            ranges = _Observer(Path(scratch), config, body, scale).ranges(embedding, calibration)
+        if fp16 and not (peak := np.abs(ranges).max()) < _FP16_MAX / 2:
+            raise Error(
+                f"An activation reaches {peak:,.0f}, too near the limit of the {self.soc}'s 16-bit floats. "
+                "Export this model for the CPU."
+            )
+        for name, tokens in zip(GRAPHS, (CHUNK, STEP), strict=True):
+            kernels.build(graph := Graph() if fp16 else Rounded(ranges), config, body, tokens, scale)
+            graph.save(path := folder / bundle.BODY)  # each writes the same weights, in the same order, to one file
+            path.rename(folder / f"{name}.onnx")
+        providers.compile_for(self.soc, folder)
+
+
+def one_pass(samples: Samples) -> Samples:
+    """What to measure a new bundle on: the emulator takes a minute a pass."""
+    first = samples.prose[0]
+    return replace(samples, prose=[first._replace(rest=first.rest[:CHUNK])], requests=[])
+
+
+def stream_scale(config: Config, body: Network, embedding: Floats) -> float:
+    """A power of two that keeps the residual stream within fp16: for Gemma, whatever the text.
+
+    Gemma normalises all that it adds, and no channel of a norm's output can pass its gain times the root of the width.
+    """
+    if not config.gemma:
+        return _LLAMA_SCALE
+    gains = [
+        gain for layer in body.layers for gain in (layer.post_attention_layernorm, layer.post_feedforward_layernorm)
+    ]
+    channels = np.abs(np.array(gains)).sum(axis=0) + max(embedding.max(), -embedding.min())
+    bound = channels.max() * config.geometry.hidden_size**0.5
+    return float(min(1.0, 2 ** np.floor(np.log2(_FP16_MAX / bound))))
+
+
+class _Observer:
+    """The NPU's graph at fp32, on the CPU. It stands in for its own session, to catch the ranges."""
+
+    def __init__(self, scratch: Path, config: Config, body: Network, scale: float) -> None:
+        kernels.build(graph := Observed(), config, body, CHUNK, scale)
+        graph.finish()
+        graph.save(path := scratch / "observed.onnx")
+        self._session = open_session(path, default_threads())
+        self.get_inputs, self.get_outputs = self._session.get_inputs, self._session.get_outputs
+        self._geometry = config.geometry
+        self._seen: list[Floats] = []
+
+    def run(self, names: list[str], feeds: dict[str, Array]) -> list[Array]:
+        *outputs, ranges = self._session.run([*names, "ranges"], feeds)
+        self._seen.append(ranges.reshape(-1, 2))
+        return outputs
+
+    def ranges(self, embedding: Floats, calibration: list[Passage]) -> Floats:
+        """[activations, (least, greatest)]"""
+        body = Body(StaticSession([self], self._geometry), self._geometry)
+        for passage in calibration:
+            cache, ids = body.empty_cache(), passage.prefix + passage.rest
+            for start in range(0, len(ids), CHUNK):
+                part = ids[start : start + CHUNK]
+                cache.extend(body.run(cache, embedding[part], range(-1, len(part) - 1), [0])[1])
+        seen = np.array(self._seen)
+        return np.stack([seen[..., 0].min(axis=0), seen[..., 1].max(axis=0)], axis=1)
