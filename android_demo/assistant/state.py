@@ -4,6 +4,8 @@ import asyncio
 import gc
 import threading
 from collections.abc import Awaitable, Callable
+from datetime import date
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +17,7 @@ from edgecall.bench.run import Settings, benchmark
 from edgecall.runtime.model.manifest import Manifest
 
 type Work = Literal["loading", "importing", "answering", "measuring"]
+type Agents = Callable[[date], edgecall.Agent]  # the agent for a day
 
 QUICK = Settings(parts=("calls", "cycle", "speed"), limit=10, rounds=1, depths=(32, 512), in_process=True)
 FULL = Settings(in_process=True)
@@ -34,7 +37,7 @@ class State:
         self.problems: dict[Work, Exception] = {}  # what ended the latest work of each kind
         self.manifest: Manifest | None = None  # of the model, if there is one that works
         self.report: dict[str, Any] | None = None
-        self._agent: edgecall.Agent | None = None
+        self._agents: Agents | None = None
         self._cancel = threading.Event()
 
     def changed(self) -> None:
@@ -46,10 +49,10 @@ class State:
 
     def send(self, text: str) -> bool:
         """Whether the request was taken."""
-        agent, text = self._agent, text.strip()
-        if not agent or not text:
+        if not self._agents or not text.strip():
             return False
-        return self._begin("answering", lambda: self.conversation.send(agent, text, self._cancel))
+        agent = self._agents(date.today())
+        return self._begin("answering", lambda: self.conversation.send(agent, text.strip(), self._cancel))
 
     def confirm(self, reply: edgecall.Reply, yes: bool) -> None:
         self._begin("answering", lambda: self.conversation.confirm(reply, yes, self._cancel))
@@ -97,7 +100,7 @@ class State:
             self.progress = step
             loop.call_soon_threadsafe(self.changed)
 
-        self._agent = None
+        self._agents = None
         self.conversation.drop_question()
         gc.collect()
         try:
@@ -109,13 +112,13 @@ class State:
 
     async def _load(self) -> None:
         try:
-            self.manifest, self._agent = await asyncio.to_thread(self._open)
+            self.manifest, self._agents = await asyncio.to_thread(self._open)
             self.problems.pop("loading", None)
         except Exception as error:
-            self.manifest, self._agent, self.problems["loading"] = None, None, error
+            self.manifest, self._agents, self.problems["loading"] = None, None, error
 
-    def _open(self) -> tuple[Manifest, edgecall.Agent]:
+    def _open(self) -> tuple[Manifest, Agents]:
         manifest = self.shelf.check()
-        agent = make_agent(edgecall.load(self.shelf.current), self.phone)
-        agent.plan("Turn on the flashlight")  # caches the tools' prompt, so the first request is as quick as the rest
-        return manifest, agent
+        agents = lru_cache(1)(partial(make_agent, edgecall.load(self.shelf.current), self.phone))
+        agents(date.today()).plan("Turn on the flashlight", max_tokens=16)  # caches the tools' prompt
+        return manifest, agents

@@ -1,7 +1,6 @@
 """What the assistant can do: the seven tools of Google's Mobile Actions, by their names and arguments, and a timer."""
 
 import datetime as dt
-from collections.abc import Callable
 from typing import Annotated, Protocol
 
 from pydantic import Field
@@ -96,7 +95,8 @@ class Actions:
         return {"timer": "started", "minutes": minutes}
 
 
-def make_agent(model: edgecall.Model, phone: Phone, now: Callable[[], dt.datetime] = dt.datetime.now) -> edgecall.Agent:
+def make_agent(model: edgecall.Model, phone: Phone, today: dt.date) -> edgecall.Agent:
+    """The date is in the instructions, which are cached with the tools, so it costs a request nothing."""
     actions = Actions(phone)
     # The last three open a draft. They have a fixed reply, since the model would claim that it was sent or saved.
     tools = [
@@ -122,4 +122,4 @@ def make_agent(model: edgecall.Model, phone: Phone, now: Callable[[], dt.datetim
             reply="The event “{title}” is open, ready for you to save.",
         ),
     ]
-    return edgecall.Agent(model, tools, facts=lambda: f"It is {now():%A, %Y-%m-%dT%H:%M}:00.")
+    return edgecall.Agent(model, tools, instructions=f"Today is {today:%A, %Y-%m-%d}.")
