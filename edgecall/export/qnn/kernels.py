@@ -58,11 +58,9 @@ class _Static(Kernels):
         epsilon = self._epsilon * (self._scale**2 if x in self._stream else 1)
         if gain.ndim == 1:
             return g.op("RMSNormalization", x, gain, epsilon=epsilon)
-        # The operator takes one gain for all heads.
-        plain = g.op(
-            "RMSNormalization", g.reshape(x, self._count, -1, size), np.ones(size, np.float32), epsilon=epsilon
-        )
-        return g.op("Mul", plain, gain.reshape(1, -1, size))
+        # The operator takes one gain for all heads. On three axes, the last of them 32 long, it gives some zeros.
+        plain = g.op("RMSNormalization", g.reshape(x, -1, size), np.ones(size, np.float32), epsilon=epsilon)
+        return g.op("Mul", g.reshape(plain, self._count, -1, size), gain.reshape(1, -1, size))
 
     def rope(self, x: Value, cos: Value, sin: Value) -> Value:
         g, half = self.graph, self._geometry.head_size // 2

@@ -1,6 +1,8 @@
 """Choosing the onnxruntime provider that runs the network. The embedding and the head always stay on the CPU."""
 
 import os
+import platform
+import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -134,12 +136,15 @@ def open_on_qnn(path: Path, soc: str, entries: dict[str, str] | None = None, *, 
 @contextmanager
 def _stdout_to_stderr() -> Iterator[None]:
     """The emulator prints a line as it starts, which would spoil a command's JSON."""
+    import ctypes
+
     with _REDIRECTING:
         kept = os.dup(1)
         os.dup2(2, 1)
         try:
             yield
         finally:
+            ctypes.CDLL(None).fflush(None)
             os.dup2(kept, 1)
             os.close(kept)
 
@@ -147,12 +152,12 @@ def _stdout_to_stderr() -> Iterator[None]:
 def qnn_device(*, emulated: bool) -> Any:
     """On x86 the provider offers the CPU as a device, and there it emulates an NPU without a word."""
     _plugin()
+    if emulated and (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        raise Error("Qualcomm's NPU compiler and emulator are not on this machine. Use an x86-64 Linux machine.")
     wanted = ort.OrtHardwareDeviceType.CPU if emulated else ort.OrtHardwareDeviceType.NPU
     for each in ort.get_ep_devices():
         if each.ep_name == _QNN and each.device.type == wanted and each.device.metadata.get("is_virtual") != "1":
             return each
-    if emulated:
-        raise Error("Qualcomm's NPU compiler and emulator are not on this machine. Use an x86-64 Linux machine.")
     raise Error(
         "This machine has no Qualcomm NPU that onnxruntime can see. Run the bundle on its device, or check it on "
         f"x86-64 Linux with the provider {EMULATOR!r}, which takes minutes a request."
