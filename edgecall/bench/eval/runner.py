@@ -116,7 +116,7 @@ def evaluate(
             offered = [_inert(tool) for tool in offered] if chatting else offered
             agent = Agent(model, offered, instructions=case.system or instructions, guards=guards, threshold=threshold)
             if not agents:
-                agent.plan("Hello", max_tokens=1)  # computes the tools' prefix, which no request's time includes
+                agent.warm()  # computes the tools' prefixes, which no request's time includes
             agents[chatting, threshold] = agent
         return tuple((_chat if chatting else _plan)(agents[chatting, threshold], case))
 

@@ -29,7 +29,7 @@ class Agent:
         tools: Functions, dicts, or either wrapped by `edgecall.tool`.
         instructions: The system text, which is cached with the tools.
         facts: Text that changes, such as the time, or a function that gives it for each request.
-        guards: False leaves only the grammar, validation and the application's own checks, for measuring.
+        guards: False shows all tools and leaves the grammar, validation and the application's checks, for measuring.
         threshold: The confidence below which the guards decline a call.
         veto: Sees each call before it is cleared, and stops it by returning True or a sentence for the user.
         fallback: Gets the request and a reply of kind "answer" or "declined", and may return other text for it.
@@ -68,6 +68,10 @@ class Agent:
         """The exact prompt that the model gets for a request."""
         prompt = self.decider.prompt([user_message(request)], self._options(options))
         return show(prompt.prefix + prompt.rest, self.decider.model.layout)
+
+    def warm(self) -> None:
+        """Computes every prefix that a request can need, so that none waits for one. They are kept on disk."""
+        self.decider.warm()
 
     def chat(self) -> Chat:
         """A new conversation."""

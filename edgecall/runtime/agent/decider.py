@@ -1,16 +1,21 @@
-"""The core: decides the next step from a transcript alone. It runs no tool and remembers nothing."""
+"""The core: decides the next step from a transcript alone. It runs no tool, and no request changes another's reply."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from edgecall.runtime.agent import limits, transcript, validation, wording
+from edgecall.runtime.agent.catalogue import Catalogue
+from edgecall.runtime.agent.dialogue import CANCELLED
+from edgecall.runtime.agent.guarded import Guarded
 from edgecall.runtime.agent.guards import Guards
-from edgecall.runtime.agent.records import Decision, Objection, Options, Usage
-from edgecall.runtime.agent.toolbox import OnText, Proposal, Toolbox
+from edgecall.runtime.agent.naming import Naming
+from edgecall.runtime.agent.records import Decision, Options, Step, Usage
+from edgecall.runtime.agent.toolbox import OnText, Toolbox
 from edgecall.runtime.agent.tools import Tool
+from edgecall.runtime.agent.writer import Writer
 from edgecall.runtime.contract import Decoder, Prompt
 from edgecall.runtime.errors import Error
+from edgecall.runtime.wire.formats import MODES, format_for
 from edgecall.runtime.wire.records import Call, Message
 
 Veto = Callable[[Call], str | bool | None]
@@ -25,33 +30,42 @@ class Decider:
         if len(tools) > limits.TOOLS:
             raise Error(f"There are {len(tools):,} tools, over the limit of {limits.TOOLS}. Split them among agents.")
         self.model = model
-        self._toolbox = Toolbox(model, [tool.declaration for tool in tools], instructions)
         self.tools = {tool.name: tool for tool in tools}
-        self._guards = guards
-        self._veto = veto
+        self._declarations = [tool.declaration for tool in tools]
+        self._format = format_for(model.layout, model.native)
+        self._format.grammar(self._declarations)  # refuses a bad schema or a repeated name now, not at a request
         for tool in tools:
             tool.check_wording()
+        naming = Naming(tools) if guards and tools else None
+        self._catalogue = Catalogue(model, tools, instructions, naming.weights if naming else {})
+        self._guarded = Guarded(self.tools, naming, self._catalogue, guards) if naming and guards else None
+        self._veto = veto
+
+    def warm(self, system: Sequence[Message] = ()) -> None:
+        for toolbox in self._catalogue:
+            toolbox.warm(system)
 
     def prompt(self, messages: Sequence[Message], options: Options) -> Prompt:
-        return self._toolbox.prompt(self._toolbox.shown(messages, options))
+        """That of the model's first try."""
+        toolbox, messages = self._view(messages, options.tool_choice)
+        return toolbox.prompt(toolbox.shown(messages, options))
 
     def decide(self, messages: Sequence[Message], options: Options, usage: Usage, on_text: OnText = None) -> Decision:
-        """The next step. `on_text` gets prose as the model writes it."""
-        if (text := self._templated(messages)) is not None:
-            return Decision("answer", text)
+        """The next step. `on_text` gets prose as the model writes it, unless a call may yet take its place."""
         rounds = transcript.rounds(messages)
         if len(rounds) >= limits.STEPS:
             options = replace(options, tool_choice="none")
-        shown = self._toolbox.shown(messages, options)
-        proposal = self._toolbox.propose(shown, options, usage, on_text)
-        if not self.model.native and (complaint := self._complaint(proposal)):
-            said = Message("assistant", verbatim=proposal.turn.verbatim)
-            retry = Message("user", f"That tool call cannot be used. {complaint} Write it again, correctly.")
-            proposal = self._toolbox.propose([*shown, said, retry], options, usage, None)
-        decision = self._judge(proposal, messages)
+        if options.tool_choice not in MODES:
+            self._format.grammar(self._declarations, options.tool_choice)  # refuses a name that is no tool's
+        writer = Writer(self.tools, options, usage, may_retry=not self.model.native)
+        templated = self._templated(messages)
+        step = self._guarded.follow_up(writer, messages) if self._guarded else None
+        if step is None and templated is not None:
+            return Decision("answer", templated)
+        decision = self._judge(step or self._step(writer, messages, on_text), messages)
         if decision.kind == "declined" and rounds:  # the user is still owed an answer about the calls that ran
-            answer = self._toolbox.propose(shown, replace(options, tool_choice="none"), usage, None)
-            text = f"{answer.turn.text} {decision.text}".strip()
+            answer = Step(templated) if templated else writer.choosing("none").write(*self._view(messages, "none"))
+            text = f"{answer.text} {decision.text}".strip()
             return replace(decision, kind="answer", text=text, truncated=answer.truncated)
         return decision
 
@@ -66,55 +80,43 @@ class Decider:
             return replace(proposed, kind="confirm", text=" ".join(map(self._confirmation, asking)))
         return proposed
 
-    def _complaint(self, proposal: Proposal) -> str | None:
-        """What a second try could put right. A missing value is not that: the model would make one up."""
-        found = self._invalid(self._calls(proposal))
-        return proposal.turn.error or next((each.reason for each in found if not each.call), None)
+    def _view(self, messages: Sequence[Message], tool_choice: str) -> tuple[Toolbox, Sequence[Message]]:
+        if self._guarded:
+            return self._guarded.planner.view(messages, tool_choice)
+        return self._catalogue.among_others(""), messages
 
-    def _judge(self, proposal: Proposal, messages: Sequence[Message]) -> Decision:
-        turn = proposal.turn
-        decision = Decision("answer", turn.text, confidence=proposal.confidence, truncated=proposal.truncated)
-        if turn.error:
-            return replace(decision, kind="declined", text=wording.DECLINED, reason=turn.error)
-        if not turn.calls:
-            return decision
+    def _step(self, writer: Writer, messages: Sequence[Message], on_text: OnText) -> Step:
+        if self._guarded:
+            return self._guarded.step(writer, messages, on_text)
+        return writer.write(*self._view(messages, writer.options.tool_choice), on_text)
+
+    def _judge(self, step: Step, messages: Sequence[Message]) -> Decision:
+        decision = Decision("answer", step.text, confidence=step.confidence, truncated=step.truncated)
+        if not step.calls:
+            return self._held(decision, step) if step.objections else decision
         done = [self._identity(call) for calls in transcript.rounds(messages) for call in calls]
-        fresh = [call for call in self._calls(proposal) if not done or self._identity(call) not in done]
+        fresh = [call for call in step.calls if not done or self._identity(call) not in done]
         if not fresh:
             return replace(decision, kind="declined", text="", reason="The model repeated a call that had been made.")
         before = sum(len(message.calls) for message in messages)
         calls = tuple(replace(call, id=f"call_{number}") for number, call in enumerate(fresh, before))
-        decision = replace(decision, kind="call", calls=calls, verbatim=turn.verbatim)
-        found = self._invalid(calls)
-        if self._guards and all(each.call for each in found):
-            found += self._guards.objections(proposal, calls, self.tools)
-        return self._held(decision, found) if found else self.clear(decision)
+        decision = replace(decision, kind="call", calls=calls, verbatim=step.verbatim)
+        return self._held(decision, step) if step.objections else self.clear(decision)
 
-    def _calls(self, proposal: Proposal) -> list[Call]:
-        tools = self.tools
-        return [validation.without_nulls(tools[c.name], c) if c.name in tools else c for c in proposal.turn.calls]
-
-    def _invalid(self, calls: Sequence[Call]) -> list[Objection]:
-        if unknown := [call.name for call in calls if call.name not in self.tools]:
-            return [Objection(f"There is no tool named {unknown[0]!r}.")]
-        return [each for call in calls for each in validation.objections(self.tools[call.name], call)]
-
-    def _held(self, decision: Decision, found: Sequence[Objection]) -> Decision:
+    def _held(self, decision: Decision, step: Step) -> Decision:
         """Asks for the first value that is lacking, if values are all that is lacking."""
-        first = next((each for each in found if not each.call), found[0])
+        first = next((each for each in step.objections if not each.call), step.objections[0])
         if not first.call:
-            return replace(decision, kind="declined", text=wording.DECLINED, reason=first.reason)
+            text = wording.REFUSED if first is CANCELLED else wording.DECLINED
+            return replace(decision, kind="declined", text=text, reason=first.reason)
         tool, argument = self.tools[first.call.name], first.argument
-        shape = tool.declaration.shape.properties[argument]
-        text = tool.questions.get(argument) or wording.question(argument, shape)
+        text = tool.question(argument)
         if str(given := first.call.arguments.get(argument, "")).strip():
-            text = f"{wording.unusable(given, shape)} {text}"
+            text = f"{wording.unusable(given, tool.declaration.shape.properties[argument])} {text}"
         return replace(decision, kind="ask", text=text, reason=first.reason)
 
-    def _identity(self, call: Call) -> tuple[str, dict[str, Any]]:
-        """What two spellings of one call have in common."""
-        values = validation.with_defaults(self.tools[call.name], call) if call.name in self.tools else call.arguments
-        return call.name, {key: v.strip().casefold() if isinstance(v, str) else v for key, v in values.items()}
+    def _identity(self, call: Call) -> object:
+        return validation.identity(self.tools[call.name], call) if call.name in self.tools else call.name
 
     def _confirmation(self, call: Call) -> str:
         tool = self.tools[call.name]

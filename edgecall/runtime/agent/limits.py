@@ -8,4 +8,5 @@ RESULT_DEPTH = 16  # a deeper result is shown as text
 HISTORY_TOKENS = 2_048  # of a chat after the tools, beyond which its oldest turns are dropped
 TURNS = 64  # that a chat remembers
 STEPS = 6  # rounds of calls for one request
+QUESTIONS = 8  # in a row, for one request
 CONFIRM_SECONDS = 300

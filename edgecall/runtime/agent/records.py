@@ -55,6 +55,25 @@ class Objection:
 
 
 @dataclass(frozen=True)
+class Step:
+    """What the model wrote in one go, or what the guards have made of that. With objections, no call may run."""
+
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    objections: tuple[Objection, ...] = ()
+    confidence: float = 1.0
+    chances: tuple[dict[str, float], ...] = ()  # per call: of each value, and under "" of the tool
+    truncated: bool = False
+    verbatim: str = ""
+    refused: bool = False  # the user's words forbid the calls, so no other try is made
+    unexplained: frozenset[int] = frozenset()  # where the request's words start that the calls do not account for
+
+    @property
+    def only_lacks_values(self) -> bool:
+        return bool(self.objections) and all(each.call for each in self.objections)
+
+
+@dataclass(frozen=True)
 class Decision:
     """What to do next with a transcript. `calls` are cleared to run only if `kind` is "call"."""
 

@@ -14,7 +14,7 @@ from edgecall.runtime.contract import Decoder, Prompt, Token
 from edgecall.runtime.text import STOPS
 from edgecall.runtime.wire.drafts import Drafts
 from edgecall.runtime.wire.formats import TRIGGER, format_for
-from edgecall.runtime.wire.records import Declaration, Message, Span, Turn
+from edgecall.runtime.wire.records import CallSpans, Declaration, Message, Span, Turn
 
 OnText = Callable[[str], None] | None
 
@@ -38,11 +38,16 @@ class Proposal:
             start += len(token.piece)
         return chance
 
+    def chances(self, call: CallSpans) -> dict[str, float]:
+        """The probability of each value, and under "" that of the tool. How a call is punctuated says nothing."""
+        spans = {"": Span(call.whole.start, call.name.end), **call.values}
+        return {key: self.probability(span) for key, span in spans.items()}
+
     @property
     def confidence(self) -> float:
         """The probability of all the calls; for prose, which has many right wordings, that of a typical token."""
         if spans := self.turn.spans:
-            return self.probability(Span(spans[0].whole.start, spans[-1].whole.end))
+            return math.prod(chance for call in spans for chance in self.chances(call).values())
         if self.turn.error or not self.tokens:
             return 0.0
         return math.prod(token.probability ** (1 / len(self.tokens)) for token in self.tokens)
@@ -56,7 +61,6 @@ class Toolbox:
         self._declarations = declarations
         self._instructions = instructions
         self._format = format_for(model.layout, model.native)
-        self._format.grammar(declarations)  # refuses a bad schema or a repeated name now, not at the first request
         self._drafts = Drafts(self._format.syntax, declarations)
         self._prefix_tokens = lru_cache(maxsize=1)(lambda prefix: len(model.encode(prefix)))
 
@@ -65,8 +69,8 @@ class Toolbox:
 
     def shown(self, messages: Sequence[Message], options: Options) -> list[Message]:
         """A transcript as the model sees it: with the system text and the facts, less the turns that do not fit."""
-        count = next((index for index, message in enumerate(messages) if message.role != "system"), len(messages))
-        system, said = self._system(messages[:count]), list(messages[count:])
+        given = transcript.system(messages)
+        system, said = self._system(given), list(messages[len(given) :])
         starts = transcript.turn_starts(said)
         if starts and options.facts:  # they stand after the prefix, so that changing them costs little
             request = said[starts[-1]]
@@ -105,6 +109,11 @@ class Toolbox:
         # Even after a whole call, another may have been coming.
         error = turn.error or ("The output was cut off after a call." if turn.calls else None)
         return Proposal(Turn(self._prose(output), error=error, verbatim=turn.verbatim), tuple(tokens), truncated=True)
+
+    def warm(self, system: Sequence[Message]) -> None:
+        """Has the model compute the prefix."""
+        prompt = self.prompt(self.shown([*system, Message("user", "Hello")], Options()))
+        list(self._model.decode(prompt, max_tokens=1))
 
     def _system(self, given: Sequence[Message]) -> list[Message]:
         text = "\n\n".join(filter(None, (self._instructions.strip(), *(message.content for message in given))))

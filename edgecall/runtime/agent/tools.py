@@ -78,6 +78,10 @@ class Tool:
         schema = self.signature.schema if self.signature else self.schema
         return Declaration(self.name, " ".join(filter(None, parts)), schema or None)
 
+    def question(self, argument: str) -> str:
+        """What to ask when an argument has no usable value."""
+        return self.questions.get(argument) or wording.question(argument, self.declaration.shape.properties[argument])
+
     def check_wording(self) -> None:
         """Refuses questions and templates that could never be used."""
         arguments = self.declaration.shape.properties

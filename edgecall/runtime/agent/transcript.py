@@ -1,5 +1,6 @@
 """Reads a transcript. A turn is one user message and all that follows it, up to the next."""
 
+import itertools
 from collections.abc import Sequence
 
 from edgecall.runtime.agent import limits
@@ -18,6 +19,16 @@ def user_message(text: str) -> Message:
         raise Error("The request is empty. Say what you want done.")
     to_wire(text)
     return Message("user", text)
+
+
+def system(messages: Sequence[Message]) -> list[Message]:
+    """The system messages that a transcript opens with."""
+    return list(itertools.takewhile(lambda message: message.role == "system", messages))
+
+
+def request(messages: Sequence[Message]) -> str:
+    """The user's latest words."""
+    return next((message.content for message in reversed(messages) if message.role == "user"), "")
 
 
 def turn_starts(messages: Sequence[Message]) -> list[int]:

@@ -32,6 +32,12 @@ def with_defaults(tool: Tool, call: Call) -> dict[str, Any]:
     return {key: each.default for key, each in properties.items() if each.default is not NO_DEFAULT} | call.arguments
 
 
+def identity(tool: Tool, call: Call) -> tuple[str, dict[str, Any]]:
+    """What two spellings of one call have in common."""
+    values = with_defaults(tool, call)
+    return call.name, {key: v.strip().casefold() if isinstance(v, str) else v for key, v in values.items()}
+
+
 def objections(tool: Tool, call: Call) -> list[Objection]:
     """Everything that is wrong with a call, in the order of the tool's arguments."""
     shape = tool.declaration.shape

@@ -1,0 +1,125 @@
+"""Evidence for enums and booleans. Being allowed by the schema is none."""
+
+from collections import Counter
+from functools import lru_cache
+
+from edgecall.runtime.agent.evidence.slots import Slot, Support
+from edgecall.runtime.agent.evidence.source import SURE, Source
+from edgecall.runtime.agent.language.lexicon import ARTICLES, agreeing, fold, is_polar, listed, opposites
+from edgecall.runtime.agent.wording import spoken
+from edgecall.runtime.wire.relevance import stem, words
+
+_SWITCHING = listed("turn switch put flip turning switching")
+
+
+class Contradicted(Exception):
+    """The user said the opposite of a value."""
+
+
+def support(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
+    found = mentions(source, slot)
+    if value in found:
+        return found[value]
+    against = frozenset[str]().union(*map(opposites, words(value)))
+    if any(word.stem in against for _, word in source.free_words()):
+        raise Contradicted
+    trusted = source.said.foreign and chance >= SURE and not found and len(agreeing(stem(value))) == 1
+    return Support(value) if len(slot.shape.enum) == 1 or trusted else None
+
+
+def find(source: Source, slot: Slot) -> Support | None:
+    """The choice that was named, if only one was."""
+    found = list(mentions(source, slot).values())
+    return found[0] if len(found) == 1 else None
+
+
+def mentions(source: Source, slot: Slot) -> dict[str, Support]:
+    """The choices that were named. Of "air" and "air quality", the words "air quality" name only the second."""
+    said, cues = source.said, _cues(slot)
+    free = dict(source.free_words())
+    places: dict[str, list[range]] = {}
+    for value in cues:
+        spelled = [place for place in said.find(value) if source.is_free(place)]
+        places[value] = [place for place in spelled if len(value) > 2 or _stands_out(source, place)]
+    spelled_at = {at for found in places.values() for place in found for at in place}
+    for value, stems in cues.items():
+        places[value] += [range(at, at + 1) for at, word in free.items() if word.stem in stems and at not in spelled_at]
+    longer = {at for found in places.values() for place in found if len(place) > 1 for at in place}
+    chosen = {}
+    for value, found in places.items():
+        found = [place for place in found if len(place) > 1 or place.start not in longer]
+        found = [place for place in found if not _corrected(source, place, places)]
+        if found:
+            chosen[value] = Support(value, frozenset(min(found, key=lambda place: source.distance(place.start))))
+    return chosen
+
+
+def truth(source: Source, slot: Slot) -> Support | None:
+    """The boolean that the nearest telling word gives."""
+    yes, no = _sides(slot)
+    cues = (at for at, word in source.free_words() if word.stem in yes | no and not _is_preposition(source, at))
+    if (at := source.nearest(cues)) is not None:
+        return Support(source.said.words[at].stem in yes)
+    denied = not slot.required and any(word.stem in yes and not word.meant for word in source.said.words)
+    return Support(False) if denied else None  # "it is not urgent"
+
+
+def boolean(source: Source, slot: Slot, value: bool, chance: float) -> Support | None:
+    if found := truth(source, slot):
+        if found.value != value:
+            raise Contradicted
+        return found
+    # To ask for a light at half brightness is to ask for it on. Nothing is switched off or unlocked by implication.
+    implied = value and "on" in _sides(slot)[0]
+    return Support(value) if slot.required and chance >= SURE and (implied or source.said.foreign) else None
+
+
+@lru_cache(1024)
+def _cues(slot: Slot) -> dict[str, frozenset[str]]:
+    """For each choice, the stems that speak of it and of no other."""
+    own = {value: frozenset(words(fold(spoken(value)))) for value in slot.shape.enum if isinstance(value, str)}
+    wide = {value: slot.gloss(value) - slot.about - slot.names if len(own) <= 16 else frozenset() for value in own}
+    for value, stems in own.items():
+        wide[value] = wide[value].union(*map(agreeing, stems))
+    holders = Counter(each for stems in wide.values() for each in stems)
+    return {
+        value: frozenset(
+            each
+            for each in wide[value]
+            if (holders[each] == 1 or own[value] == {each}) and (len(each) > 2 or not each.isascii())
+        )
+        for value in own
+    }
+
+
+@lru_cache(1024)
+def _sides(slot: Slot) -> tuple[frozenset[str], frozenset[str]]:
+    """The stems that mean true, and those that mean false."""
+    yes, no = slot.gloss(True) | frozenset(words(slot.key)), slot.gloss(False)
+    polar = frozenset(filter(is_polar, words(slot.key))) or frozenset(filter(is_polar, yes))
+    yes = polar | (yes - slot.about) if polar else yes
+    no = frozenset(filter(is_polar, no)) or no - slot.about
+    true = frozenset[str]().union(*map(agreeing, yes))
+    false = frozenset[str]().union(*map(agreeing, no), *map(opposites, yes))
+    return true - no, false - yes
+
+
+def _stands_out(source: Source, place: range) -> bool:
+    """Whether a choice of one or two letters is meant: "de" and "a" are also ordinary words."""
+    word = source.said.words[place.start]
+    ordinary = word.filler or source.said.foreign or _is_preposition(source, place.start)
+    return not ordinary or len(source.said.words) == 1 or (word.text.isupper() and place.start > 0)
+
+
+def _is_preposition(source: Source, at: int) -> bool:
+    """As in "the light on the porch"."""
+    said = source.said.words
+    if said[at].folded not in ("on", "out", "ein") or at + 1 == len(said) or said[at + 1].clause != said[at].clause:
+        return False
+    return at > 0 and said[at - 1].folded not in _SWITCHING and said[at + 1].folded in ARTICLES | {"of"}
+
+
+def _corrected(source: Source, place: range, places: dict[str, list[range]]) -> bool:
+    """As "small" is in "a small, no wait, a large"."""
+    starts = [start for start in source.said.corrections[:8] if start > place.start]
+    return any(0 <= other.start - start <= 2 for start in starts for found in places.values() for other in found)

@@ -1,0 +1,103 @@
+"""Evidence for numbers."""
+
+import math
+
+from edgecall.runtime.agent.evidence.slots import Slot, Support
+from edgecall.runtime.agent.evidence.source import Source
+from edgecall.runtime.agent.language.amounts import CLOCK, Amount
+from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing
+from edgecall.runtime.wire.numbers import numbers
+from edgecall.runtime.wire.schema import NO_DEFAULT
+
+
+def support(source: Source, slot: Slot, value: float) -> Support | None:
+    # "A latte" does not ask for an optional count of 1.
+    needless = value == 1 and not slot.required and slot.shape.default is NO_DEFAULT
+    given = [
+        amount
+        for amount in candidates(source, slot, implied=not needless)
+        if any(math.isclose(value, each) for each in _readings(amount, slot))
+        and (not amount.implied or value != 1 or _counts(source, slot, amount))
+    ]
+    if given:
+        return Support(value, frozenset(min(given, key=lambda a: (a.implied, source.distance(a.words.start))).words))
+    if candidates(source, slot):
+        return None
+    cues = _cues(slot, value)
+    if (at := source.nearest(at for at, word in source.free_words() if word.stem in cues)) is not None:
+        return Support(value, frozenset([at]))
+    return None
+
+
+def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
+    """The one amount that is left for an argument. With `by_name`, its unit or a neighbour must name the argument."""
+    left = candidates(source, slot)
+    if len(left) > 1:
+        left = [each for each in left if source.distance(each.words.start)[0] < 0.5]
+    named = [amount for amount in left if is_named(source, slot, amount)]
+    left = named or [amount for amount in left if not by_name and not _counts_other(source, slot, amount)]
+    return Support(left[0].in_unit(slot.unit), frozenset(left[0].words)) if len(left) == 1 else None
+
+
+def candidates(source: Source, slot: Slot, *, implied: bool = False) -> list[Amount]:
+    """The free amounts whose unit suits an argument."""
+    return [
+        amount
+        for amount in source.amounts
+        if source.is_free(amount.words) and (implied or not amount.implied) and _suits(amount, slot)
+    ]
+
+
+def is_named(source: Source, slot: Slot, amount: Amount) -> bool:
+    if amount.unit and slot.unit:
+        return True
+    around = source.said.words[max(0, amount.words.start - 2) : amount.words.stop + 1]
+    return any(word.stem in slot.own - slot.about or word.folded in slot.name for word in around)
+
+
+def _suits(amount: Amount, slot: Slot) -> bool:
+    if amount.unit == CLOCK:
+        return not {"hour", "minute", "time"}.isdisjoint(slot.name)
+    if amount.unit and slot.unit:
+        return amount.unit.measure == slot.unit.measure
+    counted = not {"people", "quantity", "count", "guests"}.isdisjoint(slot.name)
+    return not (amount.unit and counted)
+
+
+def _readings(amount: Amount, slot: Slot) -> list[float]:
+    value = amount.in_unit(slot.unit)
+    if amount.unit == CLOCK:
+        return [value, value + 12]
+    if amount.unit and amount.unit.measure == "share":
+        return [value, value / 100]
+    return [value, value * _bounds(slot)[1]] if amount.implied and value < 1 else [value]  # "half" of a range
+
+
+def _bounds(slot: Slot) -> tuple[float, float]:
+    keywords, described = slot.shape.keywords, [number.value for number in numbers(slot.shape.description)]
+    return keywords.get("minimum", 0), keywords.get("maximum", max(described, default=100))
+
+
+def _cues(slot: Slot, value: float) -> frozenset[str]:
+    """The words that give a number without spelling it."""
+    glossed = slot.gloss(int(value) if value == int(value) else value) - slot.about - slot.names
+    least, most = _bounds(slot)
+    ends = LEAST if value == least else MOST if value == most and not glossed else frozenset[str]()
+    return ends.union(*map(agreeing, glossed))
+
+
+def _counts(source: Source, slot: Slot, amount: Amount) -> bool:
+    """Whether "a" counts what the argument counts: "an adult" does, and "a table" says nothing of people."""
+    said, after = source.said.words, amount.words.stop
+    if said[amount.words.start].folded not in ("a", "an"):
+        return True
+    counting = not {"count", "quantity", "qty"}.isdisjoint(slot.name)
+    return counting or any(word.stem in slot.own - slot.about for word in said[after : after + 1])
+
+
+def _counts_other(source: Source, slot: Slot, amount: Amount) -> bool:
+    """As in "a timer for my 3 eggs"."""
+    said, after = source.said.words, amount.words.stop
+    if amount.unit or after == len(said) or said[after].clause != said[after - 1].clause or after in source.taken:
+        return False
+    return not said[after].filler and said[after].stem not in slot.own | slot.about and slot.unit is not None

@@ -1,0 +1,40 @@
+"""The words that values may come from, and those that other values have taken."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from edgecall.runtime.agent.language.amounts import Amount, amounts
+from edgecall.runtime.agent.language.utterance import Utterance, Word
+
+SURE = 0.9  # the probability from which the model is trusted with a rewording that no word list covers
+
+
+@dataclass
+class Source:
+    said: Utterance
+    facts: str = ""
+    taken: set[int] = field(default_factory=set)
+    near: int = 0  # the word around which the current call was asked for
+    heed_negation: bool = True
+
+    @cached_property
+    def amounts(self) -> list[Amount]:
+        return amounts(self.said)
+
+    def is_free(self, words: range) -> bool:
+        return self.taken.isdisjoint(words) and self.is_meant(words.start)
+
+    def is_meant(self, index: int) -> bool:
+        return self.said.words[index].meant or not self.heed_negation
+
+    def free_words(self) -> Iterator[tuple[int, Word]]:
+        return ((at, word) for at, word in enumerate(self.said.words) if at not in self.taken and self.is_meant(at))
+
+    def distance(self, index: int) -> tuple[float, int]:
+        """From the current call. A word reaches the clauses after it more easily than those before."""
+        clauses = self.said.words[index].clause - self.said.words[self.near].clause
+        return abs(clauses + 0.25), abs(index - self.near)
+
+    def nearest(self, indexes: Iterable[int]) -> int | None:
+        return min(indexes, key=self.distance, default=None)

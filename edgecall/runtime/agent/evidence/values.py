@@ -1,0 +1,71 @@
+"""Evidence for a value of any type."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from edgecall.runtime.agent.evidence import choices, quantities, texts
+from edgecall.runtime.agent.evidence.slots import Slot, Support
+from edgecall.runtime.agent.evidence.source import Source
+
+
+def support(source: Source, slot: Slot, value: Any, chance: float) -> Support | None:
+    """What the words give in place of a value that the model wrote with this chance. It takes the words that it uses.
+
+    Raises:
+        choices.Contradicted: They give its opposite.
+    """
+    if isinstance(value, list):
+        found = _whole([support(source, slot.item, item, chance) for item in value], list) if value else None
+    elif isinstance(value, dict):
+        found = _object(source, slot, value, chance)
+    elif isinstance(value, bool):
+        found = choices.boolean(source, slot, value, chance)
+    elif isinstance(value, int | float):
+        found = quantities.support(source, slot, value)
+    elif isinstance(value, str):
+        found = (choices if value in slot.shape.enum else texts).support(source, slot, value, chance)
+    else:
+        found = Support(None)
+    return _take(source, found) or (Support(value) if value == slot.shape.default else None)
+
+
+def find(source: Source, slot: Slot, *, by_name: bool = False) -> Support | None:
+    """The value that the words give without the model's help, where they leave no choice. It takes those words."""
+    if slot.numeric:
+        return _take(source, quantities.find(source, slot, by_name=by_name))
+    if by_name:
+        return None
+    if slot.shape.type == "boolean":
+        return choices.truth(source, slot)
+    return _take(source, choices.find(source, slot) if slot.shape.enum else texts.find(source, slot))
+
+
+def in_order(slot: Slot, values: Mapping[str, Any], chances: Mapping[str, float]) -> list[str]:
+    """The keys in the order in which their values take words. A boolean's words must lie outside all the others."""
+
+    def rank(key: str) -> tuple[int, float]:
+        value, member = values[key], slot.member(key)
+        kind = 3 if isinstance(value, bool) else 2 if isinstance(value, int | float) else 1
+        has_prose = any(each.prose for each in slot.members)
+        return 0 if member.shape.enum and kind == 1 and not has_prose else kind, -chances.get(key, 1)
+
+    return sorted(values, key=rank)
+
+
+def _object(source: Source, slot: Slot, value: dict[str, Any], chance: float) -> Support | None:
+    found = {key: support(source, slot.member(key), value[key], chance) for key in in_order(slot, value, {})}
+    keys = [key for key in value if found[key] or slot.member(key).required]
+    return _whole([found[key] for key in keys], lambda values: dict(zip(keys, values, strict=True))) if keys else None
+
+
+def _whole(parts: list[Support | None], make: Callable[[list[Any]], Any]) -> Support | None:
+    found = [part for part in parts if part]
+    if len(found) < len(parts):
+        return None
+    return Support(make([part.value for part in found]), frozenset[int]().union(*(part.words for part in found)))
+
+
+def _take(source: Source, found: Support | None) -> Support | None:
+    if found:
+        source.taken |= found.words
+    return found

@@ -1,0 +1,107 @@
+"""Finds where a transcript stands, under the guards: at a new request, in a dialogue, or in a chain.
+
+Nothing but the transcript says so, which lets a stateless server do all that a chat does. The call behind a question is
+found by deciding the turns before it again.
+"""
+
+import copy
+import hashlib
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from edgecall.runtime.agent import chains, limits, transcript
+from edgecall.runtime.agent.catalogue import Catalogue
+from edgecall.runtime.agent.dialogue import Dialogue
+from edgecall.runtime.agent.guards import Guards
+from edgecall.runtime.agent.naming import Naming
+from edgecall.runtime.agent.planner import Planner
+from edgecall.runtime.agent.records import Objection, Step
+from edgecall.runtime.agent.toolbox import OnText
+from edgecall.runtime.agent.tools import Tool
+from edgecall.runtime.agent.writer import Writer
+from edgecall.runtime.wire.records import Message
+
+_REMEMBERED = 64  # questions whose calls are kept. That saves deciding again, and changes no reply
+
+
+class Guarded:
+    def __init__(self, tools: Mapping[str, Tool], naming: Naming, catalogue: Catalogue, guards: Guards) -> None:
+        self.planner = Planner(tools, naming, catalogue, guards)
+        self._tools = tools
+        self._naming = naming
+        self._guards = guards
+        self._dialogue = Dialogue(tools, naming, self.planner)
+        self._questions = tuple(
+            _spaced(tool.question(key)) for tool in tools.values() for key in tool.declaration.shape.properties
+        )
+        self._pending: dict[bytes, Step] = {}
+        self._lock = threading.Lock()
+
+    def step(self, writer: Writer, messages: Sequence[Message], on_text: OnText = None) -> Step:
+        asked = (len(messages) - 1 - self._opening(messages, len(messages) - 1)) // 2
+        if not (pending := self._behind_question(writer, messages) if asked <= limits.QUESTIONS else None):
+            return self._settled(writer, messages, self.planner.step(writer, messages, on_text))
+        step = self._dialogue.answer(writer, messages, pending)
+        if asked == limits.QUESTIONS and step.only_lacks_values:
+            step = replace(step, objections=(Objection("Too many questions brought no usable value."),))
+        return self._settled(writer, messages, step)
+
+    def follow_up(self, writer: Writer, messages: Sequence[Message]) -> Step | None:
+        """The next step of a request that was waiting for the results that the transcript ends with."""
+        calls, results = transcript.latest_round(messages)
+        if not calls or writer.options.tool_choice != "auto" or not (starts := transcript.turn_starts(messages)):
+            return None
+        for start in dict.fromkeys([starts[-1], self._opening(messages, starts[-1])]):
+            chain = chains.split(self._naming.read(messages[start].content), self._naming, self._tools)
+            rounds = [message.calls for message in messages[start:] if message.calls]
+            if chain and 0 < len(rounds) <= len(chain.links):
+                if (
+                    start != starts[-1]
+                    and not self._naming.scores(self._naming.read(chain.head).words)[rounds[0][0].name]
+                ):
+                    return None  # the user changed the subject
+                step = self.planner.link(writer, messages, chain.links[len(rounds) - 1], [r.content for r in results])
+                return self._settled(writer, messages, step) if step.calls or step.objections else None
+        return None
+
+    def _settled(self, writer: Writer, messages: Sequence[Message], step: Step) -> Step:
+        if step.calls:
+            step = replace(step, objections=(*step.objections, *self._guards.objections(step.confidence)))
+        if step.only_lacks_values:
+            with self._lock:
+                self._pending[_key(writer, messages)] = copy.deepcopy(step)  # the application gets its calls too
+                if len(self._pending) > _REMEMBERED:
+                    del self._pending[next(iter(self._pending))]
+        return step
+
+    def _opening(self, messages: Sequence[Message], index: int) -> int:
+        """Where the run of our questions and their answers that ends at `index` began."""
+        while index >= 2 and messages[index].role == "user" and self._is_question(messages[index - 1]):
+            index -= 2
+        return index
+
+    def _is_question(self, message: Message) -> bool:
+        return message.role == "assistant" and not message.calls and _spaced(message.content).endswith(self._questions)
+
+    def _behind_question(self, writer: Writer, messages: Sequence[Message]) -> Step | None:
+        """The unfinished calls, if the last message answers a question about them."""
+        if self._opening(messages, len(messages) - 1) == len(messages) - 1 or writer.options.tool_choice == "none":
+            return None
+        before = messages[:-2]
+        step = copy.deepcopy(self._pending.get(_key(writer, before)))
+        step = step or self.follow_up(writer, before) or self.step(writer, before)
+        if not step.only_lacks_values or not (call := step.objections[0].call):
+            return None
+        question = self._tools[call.name].question(step.objections[0].argument)
+        return step if _spaced(messages[-2].content).endswith(_spaced(question)) else None
+
+
+def _spaced(text: str) -> str:
+    """Clients may change white space."""
+    return " ".join(text.split())
+
+
+def _key(writer: Writer, messages: Sequence[Message]) -> bytes:
+    options = replace(writer.options, cancel=None, on_event=None)
+    return hashlib.sha256(ascii((options, list(messages))).encode()).digest()

@@ -1,0 +1,70 @@
+"""Whether the user asked for a tool to be used, or only spoke of it."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from edgecall.runtime.agent.evidence.slots import arguments_of
+from edgecall.runtime.agent.language import lexicon
+from edgecall.runtime.agent.language.utterance import Word
+from edgecall.runtime.agent.naming import HINTED, Naming
+from edgecall.runtime.agent.tools import Tool
+from edgecall.runtime.agent.wording import spoken
+from edgecall.runtime.wire.records import Call
+from edgecall.runtime.wire.relevance import stem, words
+
+_REASONS = {
+    "negated": "The user said not to.",
+    "conditional": "It depends on a condition that cannot be checked.",
+    "past": "The user spoke of the past, and asked for nothing.",
+    "question": "The user asked a question, and the tool acts.",
+}
+
+
+@lru_cache(1024)
+def reads(tool: Tool) -> bool | None:
+    """True if a tool's verb says that it only looks something up, False if it acts, and None if neither."""
+    for word in map(stem, [*spoken(tool.name).split(), *tool.declaration.description.split()[:1]]):
+        if word in lexicon.READING_VERBS or word in lexicon.ACTING_VERBS:
+            return word in lexicon.READING_VERBS
+    return None
+
+
+def refusal(naming: Naming, tool: Tool, call: Call, said: Sequence[Word], clause: int) -> str | None:
+    """Why the words forbid a call. `said` leaves out those of its values, and `clause` is where it was asked for."""
+    barring = {"negated", "conditional", "past"}
+    if reads(tool) is False or (not reads(tool) and any(word.folded in ("who", "why") for word in said[:2])):
+        barring.add("question")
+    barred = [word for word in said if word.mood in barring]
+    free = [word for word in said if word.mood not in barring]
+    against = naming.scores(barred)[tool.name] if barred else 0
+    if against >= HINTED and against > naming.scores(free)[tool.name]:
+        mood = max(barred, key=lambda word: naming.pulls(word).get(tool.name, 0)).mood
+        if mood == "negated" or not _takes_up(naming, tool, free):
+            return _REASONS[mood]
+    here = [word for word in said if word.clause == clause]
+    if reads(tool) is False and any(word.mood == "conditional" and abs(word.clause - clause) <= 1 for word in said):
+        return _REASONS["conditional"]
+    if here and all(word.mood in barring - {"past"} for word in here) and not naming.scores(free)[tool.name]:
+        return _REASONS[here[0].mood]
+    return _opposed(naming, tool, call, [word for word in here if word.meant and not word.quote])
+
+
+def _takes_up(naming: Naming, tool: Tool, free: Sequence[Word]) -> bool:
+    """As in "Is the hall light on? Turn it off." """
+    return naming.scores(free)[tool.name] > 0 and any(word.folded in ("it", "them") for word in free)
+
+
+def _opposed(naming: Naming, tool: Tool, call: Call, here: Sequence[Word]) -> str | None:
+    """Catches "unlock" for a tool that locks, and "cancel" for one that books."""
+    stems, name, own = {word.stem for word in here}, words(tool.name), naming.weights[tool.name]
+    two_way = any(slot.shape.type == "boolean" for slot in arguments_of(tool.declaration).members)
+    if two_way or any(value == 0 for value in call.arguments.values()):
+        return None  # the evidence for its value decides
+    for word in name:
+        opposite = (stems & lexicon.opposites(word)) - (own.keys() - {"on", "off"})
+        if opposite and word not in stems and (stems - {"on"}).isdisjoint(lexicon.agreeing(word)):
+            return f"The user asked for the opposite of {tool.name}."
+    undoing = stems & lexicon.UNDOING_VERBS - ({"off", "clear", "stop"} if reads(tool) is not False else set())
+    if undoing and lexicon.UNDOING_VERBS.isdisjoint(own):
+        return f"The user asked to undo something, which {tool.name} does not do."
+    return None

@@ -1,0 +1,1 @@
+"""Reads what a person said, with no model: words, clauses, moods, amounts and dates."""

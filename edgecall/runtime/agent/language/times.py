@@ -1,0 +1,111 @@
+"""Times and dates in a person's words, and whether a written one such as 2031-05-03T19:30 says the same."""
+
+import re
+from datetime import date
+
+from edgecall.runtime.wire.numbers import numbers
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_MONTH = r"(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|(?:sept?|oct|nov|dec)(?:[a-z]*ber)?"
+_HOUR = r"(?:\d\d?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
+_MINUTE = r"(?:fifteen|ten|oh five|(?:twenty|thirty|forty|fifty)(?:[ -]five)?)"
+_HALF_DAY = r"(?: ?[ap]\.?m\b| o['’]? ?clock| in the (?:morning|afternoon|evening))"
+_TIME = (
+    rf"(?:half|quarter|five|ten|twenty) (?:past|to) {_HOUR}{_HALF_DAY}?|noon|midday|midnight"
+    rf"|(?:\d\d?:\d\d|{_HOUR} {_MINUTE}){_HALF_DAY}?|{_HOUR}(?:\.\d\d)?{_HALF_DAY}|(?<=\bat ){_HOUR}(?! ?[\w%°.])"
+)
+_DAY = rf"today|tonight|tomorrow|(?:(?:next|this) )?(?:{'|'.join(_WEEKDAYS)})"
+WHEN = re.compile(rf"\b(?:(?:{_DAY}) (?:at )?)?(?:{_TIME})(?: (?:on )?(?:{_DAY}))?\b", re.I)
+_TIMELY = re.compile(
+    rf"\d|\b(?:{_HOUR}|{_DAY}|{_MONTH}|noon|midday|midnight|now|asap|yesterday|morning|afternoon|evening|night|week\w*"
+    r"|months?|years?|days?|hours?|minutes?|(?:lunch|dinner|bed)(?:time)?|breakfast|sun(?:set|rise)|after|before|when)\b",
+    re.I,
+)
+_WRITTEN = re.compile(
+    r"(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?))?[T ]?"
+    r"(?:(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::\d\d(?:\.\d+)?)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?(?:Z|[-+][\d:]+)?)?",
+    re.I,
+)
+_ISO = re.compile(r"(\d{4})[-/年](\d\d?)[-/月](\d\d?)")
+_NAMED = re.compile(
+    rf"\b(?:(\d\d?)(?:st|nd|rd|th)?(?: of)? ({_MONTH})|({_MONTH})\.? (?:the )?(\d\d?)(?:st|nd|rd|th)?)\b", re.I
+)
+_SLASHED = re.compile(r"(?<![\d/.])(\d\d?)[/.月](\d\d?)(?!\d)")
+_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_AHEAD = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "today": 0, "tonight": 0, "this ": 0}
+
+
+def is_timely(text: str) -> bool:
+    return bool(_TIMELY.search(text))
+
+
+def is_written(value: str) -> bool:
+    return bool(value.strip() and _WRITTEN.fullmatch(value))
+
+
+def says(text: str, value: str, facts: str) -> bool:
+    """Whether `text` gives the date and the time that `value` spells. `facts` may tell today's date."""
+    if not (parts := _WRITTEN.fullmatch(value)):
+        return False
+    text, hour, minute = text.lower(), int(parts["hour"] or 0), int(parts["minute"] or 0)
+    hour = hour % 12 + 12 * (parts["half"].lower() == "pm") if parts["half"] else hour
+    timed = bool(parts["hour"]) and _says_time(text, hour, minute)
+    if not parts["year"]:
+        return timed
+    try:
+        day = date(int(parts["year"]), int(parts["month"]), int(parts["day"]))
+    except ValueError:
+        return False
+    return _says_date(text, day, _today(facts), timed) and (timed or (hour == minute == 0 and not WHEN.search(text)))
+
+
+def _says_time(text: str, hour: int, minute: int) -> bool:
+    spoken = [match[0] for match in WHEN.finditer(text)]
+    if not spoken:  # "um 19 Uhr", "7点"
+        return minute == 0 and any(number.value in (hour, hour - 12) for number in numbers(text))
+    return any((hour, minute) in _readings(phrase, text) for phrase in spoken)
+
+
+def _readings(phrase: str, text: str) -> list[tuple[int, int]]:
+    if named := re.search("noon|midday|midnight", phrase.replace("afternoon", "")):
+        return [(0 if named[0] == "midnight" else 12, 0)]
+    spelled = phrase.replace("half", "30").replace("quarter", "15").replace(".", ":")
+    first, second, *_ = [int(number.value) for number in numbers(spelled)] + [0]
+    minutes = 60 * second + first if " past " in phrase else 60 * second - first if " to " in phrase else None
+    hour, minute = divmod(60 * first + second if minutes is None else minutes, 60)
+    late = re.search(r"p\.?m\b", phrase) or re.search("afternoon|evening|tonight", text)
+    early = re.search(r"a\.?m\b", phrase) or "morning" in text
+    hours = [hour] if hour > 12 else [hour % 12 + 12] if late else [hour % 12] if early else [hour, (hour + 12) % 24]
+    return [(each, minute) for each in hours]
+
+
+def _says_date(text: str, day: date, today: date | None, timed: bool) -> bool:
+    if named := _days(text):
+        years = [int(year) for year in _YEAR.findall(text)] or ([today.year, today.year + 1] if today else [day.year])
+        return (day.month, day.day) in named and day.year in years
+    if today is None:
+        return False
+    ahead = (day - today).days
+    if weekdays := [at for at, name in enumerate(_WEEKDAYS) if name in text]:
+        return day.weekday() in weekdays and 0 <= ahead <= 14
+    if offsets := [offset for word, offset in _AHEAD.items() if word in text]:
+        return ahead == offsets[0]
+    for number in numbers(text):
+        if unit := re.match(r" (day|week)", text[number.end : number.end + 5]):
+            return ahead == number.value * (7 if unit[1] == "week" else 1)
+    return timed and ahead in (0, 1)
+
+
+def _days(text: str) -> list[tuple[int, int]]:
+    """The months and days that a text names. 3/5 is read both ways."""
+    found = [(int(month), int(day)) for _, month, day in _ISO.findall(text)]
+    found += [(_MONTHS.index((a or b).lower()[:3]) + 1, int(c or d)) for c, a, b, d in _NAMED.findall(text)]
+    return found or [(int(m), int(d)) for pair in _SLASHED.findall(text) for m, d in (pair, pair[::-1])]
+
+
+def _today(facts: str) -> date | None:
+    try:
+        return date(int(_YEAR.findall(facts)[0]), *_days(facts)[0])
+    except IndexError, ValueError:
+        return None

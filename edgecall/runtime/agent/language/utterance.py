@@ -1,0 +1,163 @@
+"""A text as words in clauses, each with the mood that it was said in."""
+
+import bisect
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from edgecall.runtime.agent.language.lexicon import FOREIGN, JOINERS, fold
+from edgecall.runtime.wire.relevance import FILLERS, UNSPACED, stem
+
+Mood = Literal["", "negated", "conditional", "past", "question", "remark"]
+
+_LETTERS = rf"[^\W\d_{UNSPACED}]+"
+_WORD = re.compile(rf"[{UNSPACED}]|\d+|{_LETTERS}(?:['’]{_LETTERS})?")
+_QUOTED = re.compile(r"""["“„«「]([^"“”„«»「」]+)["”“»」]|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)""")
+_BREAK = re.compile(r"[.,;:!?]\s|[\n;。，；！？—]|\s[-–]\s")
+_CONTRACTED = frozenset(
+    ["im", "id", "ill", "ive", "dont", "thats", "lets", "hows", "wheres", "theres", "um", "uh", "oh"]
+)
+
+# These match a clause's folded words, with a space after each. The mood holds from the match's end, or from its
+# group `at`, to the end of the clause. A later pattern overrides an earlier one.
+_OPENING = r"^(?:(?:and|then|also|but|so|oh|um|uh|hey|ok|okay|well|just|please|actually|now) )*"
+_SUBJECT = r"(?:i|we|he|she|they|it|my|our|his|her|their|the|that|someone|somebody|yesterday|last|earlier) "
+_WISH = r"(?:want|wanted|need|needed|like|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
+_PAST = r"(?:was|were|had|did|already|yesterday|ago|sent|went|took|bought|got|made|ran|told|paid|\w{2,}[^e ]ed) "
+_MOODS: list[tuple[Mood, re.Pattern[str]]] = [
+    (mood, re.compile(pattern))
+    for mood, pattern in [
+        ("remark", rf"{_OPENING}(?={_SUBJECT}|(?:im|its|this|were|ive) |(?:\w+ ){{1,2}}(?:is|are) )(?!.*\b{_WISH})"),
+        ("past", rf"{_OPENING}(?={_SUBJECT})(?!.*\b(?:{_WISH}|(?:is|are|am|be|ive) ))(?=.*\b{_PAST})"),
+        ("question", rf"{_OPENING}(?!(?:how|what) about |why (?:not|dont) |is it (?:possible|ok) |is there |are you )"
+                     r"(?=(?:who|whos|why|when|how|hows|what|whats|which|where|is|are|was|were|did|does|has) |do i )"),
+        ("conditional", rf"{_OPENING}(?:only )?(?:if|unless) (?!you|its (?:not|ok|possible)|possible|so )"),
+        ("negated", r"(?<!why )\b(?:dont|do not|never|shouldnt|mustnt|no need|no longer|neednt|rather not|not to) "
+                    r"(?!(?:forget|let me forget|know|mind|have(?! to)|care|worry|see|understand|remember) )"),
+        ("negated", r"\b(?:should not|must not|didnt (?:ask|say|want)|refrain from|hold off|avoid|instead of|except) "),
+        ("negated", rf"{_OPENING}(?:not|forget about|skip the|nobody|no(?! (?:wait|make|actually|i|the|just|to) )) "),
+        ("negated", r"\b(?P<at>leave) (?:\w+ ){1,6}(?:alone|as|be|untouched|unchanged|the way|where) "),
+        ("negated", r"\b(?P<at>ill|i will|i can) (?:\w+ ){1,8}(?:myself|later) "),
+        ("negated", r"^(?=.*(?:\b(?:nicht|keinen?|keine|ne (?:\w+ ){1,2}pas|nao|non|не) |不 [要用] |[别別] |な い で ))"),
+    ]
+]  # fmt: skip
+_NOT_THIS = re.compile(r"\bnot (?:(?:the|a|an|in|to|for|at|my) ){0,2}(?P<at>\w+) ")
+_TAKING_BACK = re.compile(
+    r"\b(?:actually(?: make (?:that|it))?|no wait|wait no|i meant?|make that|or rather|scratch that|correction) "
+)
+_WITHDRAWN = re.compile(
+    r"\b(?:never ?mind|forget (?:it|that)|(?:actually|wait) (?:no|dont)|cancel that|just kidding) $"
+)
+
+
+@dataclass(slots=True)
+class Word:
+    text: str
+    start: int
+    end: int
+    folded: str
+    stem: str
+    filler: bool
+    clause: int
+    quote: int  # which quotation it is in, from 1; else 0
+    mood: Mood = ""
+
+    @property
+    def meant(self) -> bool:
+        return self.mood != "negated"
+
+
+class Utterance:
+    """`names` are phrases such as "not disturb" that are part of a tool's name, and so negate nothing."""
+
+    def __init__(self, text: str, names: frozenset[str] = frozenset()) -> None:
+        self.text = text
+        self.words = list(_words(text))
+        runs = itertools.groupby(range(len(self.words)), lambda index: self.words[index].clause)
+        self.clauses = [range(run[0], run[-1] + 1) for run in (list(indexes) for _, indexes in runs)]
+        self._starts = [word.start for word in self.words]
+        for clause in self.clauses:
+            self._mark(clause, names)
+
+    def between(self, start: int, end: int) -> range:
+        """The words that begin in `text[start:end]`."""
+        return range(bisect.bisect_left(self._starts, start), bisect.bisect_left(self._starts, end))
+
+    def spelling(self, words: range) -> str:
+        return self.text[self.words[words[0]].start : self.words[words[-1]].end]
+
+    def quotation(self, index: int) -> tuple[range, str] | None:
+        """The words and the text of the quotation that a word is in."""
+        if not (number := self.words[index].quote):
+            return None
+        match = next(itertools.islice(_QUOTED.finditer(self.text), number - 1, None))
+        return self.between(*match.span()), match[1] or match[2]
+
+    def find(self, phrase: str) -> Iterator[range]:
+        """Where a phrase stands as whole words, whatever its case, accents, spaces and punctuation."""
+        letters, edges = self._letters
+        wanted = "".join(map(fold, _WORD.findall(phrase)))
+        at = letters.find(wanted) if wanted else -1
+        while at >= 0:
+            if at in edges and at + len(wanted) in edges:
+                yield range(edges[at], edges[at + len(wanted)])
+            at = letters.find(wanted, at + 1)
+
+    @cached_property
+    def foreign(self) -> bool:
+        """Whether it seems not to be English, so that little can be learnt from a word's absence."""
+        words = [word for word in self.words if not word.quote]
+        return sum(word.folded in FOREIGN or not word.folded.isascii() for word in words) > sum(w.filler for w in words)
+
+    @cached_property
+    def corrections(self) -> list[int]:
+        """The words at which the speaker begins to put something right, as after "no wait"."""
+        line, places = self._line(range(len(self.words)))
+        return [places[match.end()] for match in _TAKING_BACK.finditer(line) if match.start()]
+
+    @cached_property
+    def withdrawal(self) -> int | None:
+        """The word at which a closing "never mind" begins."""
+        line, places = self._line(range(len(self.words))[-4:])
+        return places[match.start()] if (match := _WITHDRAWN.search(line)) else None
+
+    @cached_property
+    def _letters(self) -> tuple[str, dict[int, int]]:
+        lengths = itertools.accumulate((len(word.folded) for word in self.words), initial=0)
+        return "".join(word.folded for word in self.words), {at: index for index, at in enumerate(lengths)}
+
+    def _line(self, words: range) -> tuple[str, dict[int, int]]:
+        """Words for a pattern to match, and the word at each place. What is quoted has no mood of its own."""
+        parts = ["_ " if self.words[index].quote else f"{self.words[index].folded} " for index in words]
+        return "".join(parts), dict(zip(itertools.accumulate(map(len, parts), initial=0), itertools.count(words.start)))
+
+    def _mark(self, clause: range, names: frozenset[str]) -> None:
+        line, places = self._line(clause)
+        for name in names:
+            line = line.replace(name, re.sub(r"\w", "_", name))
+        for mood, pattern in _MOODS:
+            if match := pattern.search(line):
+                for index in range(places[match.start("at") if pattern.groupindex else match.end()], clause.stop):
+                    self.words[index].mood = mood
+        for match in _NOT_THIS.finditer(line):
+            self.words[places[match.start("at")]].mood = "negated"
+
+
+def _words(text: str) -> Iterator[Word]:
+    quotes = [match.span() for match in _QUOTED.finditer(text)]
+    clause = end = 0
+    joined = True  # a clause does not end before it has a word of its own
+    for match in _WORD.finditer(text):
+        start, folded = match.start(), fold(match[0])
+        quote = bisect.bisect(quotes, (start,))
+        inside = quote > 0 and start < quotes[quote - 1][1]
+        joins = folded in JOINERS and not inside
+        if not joined and not inside and (joins or _BREAK.search(text, end, start)):
+            clause, joined = clause + 1, True
+        joined, end = joined and joins, match.end()
+        root = fold(match[0][:-2]) if match[0][-2:].lower() in ("'s", "’s") else folded
+        filler = root in FILLERS or folded in _CONTRACTED
+        yield Word(match[0], start, end, folded, stem(root), filler, clause, quote * inside)

@@ -1,0 +1,102 @@
+"""Holds one call that the model wrote against the user's words."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from edgecall.runtime.agent.evidence import quantities, values
+from edgecall.runtime.agent.evidence.choices import Contradicted
+from edgecall.runtime.agent.evidence.slots import Slot, Support, arguments_of
+from edgecall.runtime.agent.evidence.source import Source
+from edgecall.runtime.agent.grounds import Grounds
+from edgecall.runtime.agent.records import Objection
+from edgecall.runtime.agent.tools import Tool
+from edgecall.runtime.wire.records import Call
+
+_MENDED = 0.7  # the chance given to a value that was taken from the user's words in place of the model's
+
+
+class Checked:
+    """A call with only the values that have evidence. `gather`, and later `complete`, fill it in."""
+
+    def __init__(self, tool: Tool, proposed: Call, chances: Mapping[str, float], source: Source) -> None:
+        """`chances` has the model's probability for each value, and for the tool under the key ""."""
+        self.tool = tool
+        self.chances = chances
+        self.source = source
+        self.words: set[int] = set()  # of the request, that its values came from
+        self.borrowed = False  # whether any value came from elsewhere
+        self.objections: list[Objection] = []
+        self._proposed = proposed
+        self._slot = arguments_of(tool.declaration)
+        self._arguments: dict[str, Any] = {}
+        self._factors = [chances[""]]
+
+    @property
+    def call(self) -> Call:
+        order = [*self._proposed.arguments, *self._arguments]
+        return replace(self._proposed, arguments={key: self._arguments[key] for key in order if key in self._arguments})
+
+    @property
+    def confidence(self) -> float:
+        return math.prod(self._factors)
+
+    def gather(self, grounds: Grounds) -> None:
+        """Keeps the model's values that have evidence."""
+        for key in values.in_order(self._slot, self._proposed.arguments, self.chances):
+            slot, value, chance = self._slot.member(key), self._proposed.arguments[key], self.chances.get(key, 1.0)
+            try:
+                found = values.support(self.source, slot, value, chance)
+                if not found and self._is_denied(slot, value, chance):
+                    raise Contradicted
+            except Contradicted:
+                self.objections.append(Objection(f"{self.tool.name}({key}): the user said otherwise."))
+                continue
+            if not found and grounds.lends(slot, value, chance):
+                found, self.borrowed = Support(value), True
+            if found:
+                self._keep(key, found, chance if found.value == value else _MENDED)
+
+    def complete(self, taken: set[int]) -> None:
+        """Fills arguments from the words that no call has `taken`, where these leave no choice."""
+        self.source.taken |= taken
+        lacking = [slot for slot in self._slot.members if slot.key not in self._arguments]
+        wanted = [slot for slot in lacking if slot.required or (slot.numeric and slot.key in self._proposed.arguments)]
+        for slot in lacking:
+            if found := values.find(self.source, slot, by_name=True):
+                self._keep(slot.key, found, _MENDED)
+        for slot in wanted:
+            rivals = [other for other in wanted if other.key not in self._arguments and _alike(other, slot)]
+            if rivals == [slot] and slot.required and (found := values.find(self.source, slot)):
+                self._keep(slot.key, found, _MENDED)
+        for slot in wanted:  # to drop an optional number that the user did give would change the request
+            if not slot.required and slot.key not in self._arguments and self._has_number_for(slot):
+                self.objections.append(Objection(f"{self.tool.name}({slot.key}): unclear", self.call, slot.key))
+
+    def _keep(self, key: str, found: Support, chance: float) -> None:
+        if found.words and not self.words:
+            self.source.near = min(found.words)
+        self._arguments[key] = found.value
+        self._factors.append(chance)
+        self.words |= found.words
+
+    def _has_number_for(self, slot: Slot) -> bool:
+        left = quantities.candidates(self.source, slot)
+        return any(not each.unit and self.source.distance(each.words.start)[0] < 0.5 for each in left)
+
+    def _is_denied(self, slot: Slot, value: Any, chance: float) -> bool:
+        """Whether a required value is there only in words such as "not the front door"."""
+        if not slot.required or all(word.meant for word in self.source.said.words):
+            return False
+        anywhere = replace(self.source, taken=set(self.source.taken), heed_negation=False)
+        return values.support(anywhere, slot, value, chance) is not None
+
+
+def _alike(one: Slot, other: Slot) -> bool:
+    """Whether the same words could fill either."""
+    if one.numeric or other.numeric:
+        return one.numeric == other.numeric
+    return all(getattr(one.shape, part) == getattr(other.shape, part) for part in ("type", "enum")) and (
+        (one.timely, one.prose) == (other.timely, other.prose)
+    )
