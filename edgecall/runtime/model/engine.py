@@ -22,7 +22,7 @@ from edgecall.runtime.text import STOPS
 
 # Rounding depends on which tokens share a pass. So a prefix, and then the rest of a prompt, are always cut at multiples
 # of CHUNK, and a cache is reused only from such a cut: a request gets the same reply whatever came before it.
-CHUNK = 96
+CHUNK = 64
 _NEARBY = 128  # the latest tokens, which the head always looks at
 _CONVERSATIONS = 2  # how many long prompts can be taken up where they were left
 _STOP_BYTES = b"".join(STOPS)

@@ -1,5 +1,6 @@
 """The embedding or the head: a row for each token, read from its file when it is needed."""
 
+import os
 import weakref
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,6 +26,8 @@ class Table:
         self._start, self._stride, self.size = header.offset, header.itemsize, len(header)
         self._file = path.open("rb", buffering=0)
         weakref.finalize(self, self._file.close)
+        if hasattr(os, "posix_fadvise"):  # scattered first reads are slow on flash; the system's cache is not ours
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
         self._recent: dict[int, bytes] = {}
         if path.with_suffix(KEY).exists():
             self._key = np.load(path.with_suffix(KEY))

@@ -7,6 +7,7 @@ the ids that the whole one would, and those entries can be looked up in memory-m
 import json
 import re
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,7 +24,7 @@ KEY_BYTES = 8
 _KEY_MASKS = np.array([(1 << 64) - (1 << 8 * spare) for spare in range(KEY_BYTES)], np.uint64)
 _RUN, _GUESS_RUN = (re.compile(b"[%s]|[^%s]+" % (cuts, cuts)) for cuts in (CONTROLS, CONTROLS + b"0-9"))
 _REMEMBERED_RUNS, _REMEMBERED_LENGTH = 8192, 256
-_REUSED_LENGTH = 2048
+_REUSED, _REUSED_LENGTH = 8, 1024
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class _Subset(NamedTuple):
     tokenizer: Any
     ids: list[int]  # the true id of each of its own
 
+    def encode(self, text: str) -> list[int]:
+        return [self.ids[index] for index in self.tokenizer.encode(text, add_special_tokens=False).ids]
+
 
 def _spans(starts: Ints, ends: Ints) -> Ints:
     """All the ranges from `starts` to `ends`, joined."""
@@ -65,7 +69,7 @@ class Tokenizer:
         alphabet: dict[str, int] = self._recipe.pop("alphabet")
         self._alphabet = {token: name for name, token in alphabet.items()}
         self._control_ids = {control: [token] for control, token in controls.items()}
-        self._latest: _Subset | None = None
+        self._recent: deque[_Subset] = deque(maxlen=_REUSED)
         self._known: dict[bytes, list[int]] = {}
         self.piece = lru_cache(1 << 14)(self._piece)
 
@@ -93,15 +97,14 @@ class Tokenizer:
 
     def _encode_plain(self, runs: list[bytes]) -> list[list[int]]:
         texts = [run.decode(errors="ignore") for run in runs]  # only a guess can begin inside a character
-        joined = "\0".join(texts)
-        subset = self._latest  # which is often a request's, while `texts` are copied from that request
-        if not subset or not all(text in subset.text for text in texts):
-            # SentencePiece vocabularies read a typed "▁" as a space.
-            entries = self._entries((joined + joined.replace("▁", " ") * ("▁" in joined)).encode())
-            subset = _Subset(joined, *self._subset(entries))
-            self._latest = subset if len(joined) <= _REUSED_LENGTH else None
-        encodings = (subset.tokenizer.encode(text, add_special_tokens=False) for text in texts)
-        return [[subset.ids[index] for index in encoding.ids] for encoding in encodings]
+        recent = tuple(self._recent)  # guesses are mostly parts of a request, or of an earlier guess
+        subsets = {text: subset for text in texts for subset in recent if text in subset.text}
+        if others := [text for text in texts if text not in subsets]:
+            fresh = self._subset("\0".join(others))
+            subsets |= dict.fromkeys(others, fresh)
+            if len(fresh.text) <= _REUSED_LENGTH:
+                self._recent.append(fresh)
+        return [subsets[text].encode(text) for text in texts]
 
     def _entries(self, text: bytes) -> Ints:
         """The ids of all the tokens that occur in `text`, and of a few that only begin like one."""
@@ -110,8 +113,9 @@ class Tokenizer:
         keys = np.unique(windows[:, None] & _KEY_MASKS)
         return tables.order[_spans(tables.keys.searchsorted(keys), tables.keys.searchsorted(keys, "right"))]
 
-    def _subset(self, ids: Ints) -> tuple[Any, list[int]]:
-        """A tokenizer of the tokens `ids` and the alphabet, and the true id of each of its own."""
+    def _subset(self, text: str) -> _Subset:
+        # SentencePiece vocabularies read a typed "▁" as a space.
+        ids = self._entries((text + text.replace("▁", " ") if "▁" in text else text).encode())
         tables = self._tables
         blob = tables.names.data
         bounds = zip(tables.name_starts[ids].tolist(), tables.name_starts[ids + 1].tolist(), strict=True)
@@ -126,7 +130,8 @@ class Tokenizer:
         added = [{"id": i, "content": names[token], **flags} for i, token in enumerate(names) if token in self._added]
         recipe = {**self._recipe, "added_tokens": added, "model": self._recipe["model"] | model}
         subset = tokenizers.Tokenizer.from_str(json.dumps(recipe))
-        return subset.compile() if hasattr(subset, "compile") else subset, list(names)  # tokenizers 1.0 and 0.23
+        compiled = subset.compile() if hasattr(subset, "compile") else subset  # tokenizers 1.0 and 0.23
+        return _Subset(text, compiled, list(names))
 
     def allowed(self, constraint: Constraint) -> Iterator[int]:
         """Every token that `constraint` accepts next. The cost grows with the number taken."""

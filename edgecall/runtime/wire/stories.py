@@ -8,7 +8,7 @@ Way = tuple[float, "bytes | re.Pattern[bytes]", "Fork | None"]
 Fork = Callable[[], Iterable[Way]]
 
 _UNFORESEEN = 0.01  # the weight of a pattern's run against text that was foreseen
-_WORTH_UNFOLDING = 0.06
+_WORTH_UNFOLDING = 0.1
 _NEGLIGIBLE = 1e-7
 _MOST_WAYS = 16
 _LONGEST = 400  # bytes
