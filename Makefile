@@ -21,9 +21,9 @@ test: $(VENV)/has-dev
 test-weights: $(VENV)/has-dev
 	$(PYTEST) -m weights -raP $(ARGS)
 
-# Emulates five CPUs; needs x86-64 Debian 12. Each is started once, so one process runs all the tests.
+# Emulates five CPUs; needs x86-64 Debian 12 and micromamba. Each is started once, so one process runs all the tests.
 test-arm: $(VENV)/has-dev
-	EDGECALL_EMULATE=1 $(PYTEST) -n 0 tests/arm $(ARGS)
+	EDGECALL_EMULATE=1 $(PYTEST) -n 0 -raP tests/arm $(ARGS)
 
 # Needs chromium on PATH.
 test-browser: $(VENV)/has-dev

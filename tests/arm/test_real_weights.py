@@ -38,7 +38,7 @@ def measure(real_bundles, models, standin_fp32_bundle):
     return measured
 
 
-@on("cortex-a72", "cortex-a76", "i8mm", wheels=["newest"])
+@on("cortex-a72", "cortex-a76", "i8mm", "avx2", wheels=["newest"])
 @pytest.mark.parametrize("precision", ["int8", "int4"])
 def test_quality_does_not_depend_on_the_cpu(measure, guest, precision):
     (found, missed), (here, _) = measure(guest, precision), measure("host", precision)
