@@ -58,7 +58,7 @@ def to_int8_rows(table: Floats, states: Floats | None) -> tuple[Frame, Int8]:
     """`states` are what a head is multiplied by."""
     frame, values, scales = _frame(table, states), np.empty(table.shape, np.int8), np.empty(len(table), np.float32)
     for part in _parts(table):
-        rounded = to_int8(Dense(frame.evened(table[part])))
+        rounded = to_int8(Dense(frame.evened(table[part])), paired=False)
         values[part], scales[part] = rounded.weight, rounded.scales
     return frame, Int8(values, scales)
 
@@ -77,7 +77,7 @@ def to_packed_rows(table: Floats, fine: Ints, states: Floats | None) -> tuple[Fr
         scales[part] = np.sqrt(np.square(rows).mean(axis=1, keepdims=True)) / _DEVIATION + 1e-30
         wanted = np.ascontiguousarray((rows / scales[part]).T)
         codes[part] = _code(round_columns(wanted, np.zeros_like(wanted), shares, _nearest)).T
-    precise = to_int8(Dense(frame.evened(table[fine])))
+    precise = to_int8(Dense(frame.evened(table[fine])), paired=False)
     scales[fine, 0] = precise.scales
     return frame, Packed(codes, scales, _LEVELS, fine, precise.weight)
 
