@@ -48,7 +48,7 @@ class Shelf:
 
     def check(self) -> Manifest:
         if not self.current.exists():
-            raise Missing("The assistant needs a bundle made by “edgecall export”.")
+            raise Missing("Export one with edgecall, and give it to the app.")
         with _as_damage(self.current):
             return verify(self.current)
 

@@ -120,5 +120,5 @@ class State:
     def _open(self) -> tuple[Manifest, Agents]:
         manifest = self.shelf.check()
         agents = lru_cache(1)(partial(make_agent, edgecall.load(self.shelf.current), self.phone))
-        agents(date.today()).plan("Turn on the flashlight", max_tokens=16)  # caches the tools' prompt
+        agents(date.today()).warm()
         return manifest, agents

@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from scripted import Scripted
+from fakes import Obliging
 
 import edgecall
 from assistant.bundles import Shelf
@@ -10,9 +10,7 @@ from assistant.state import State
 
 
 def pytest_runtest_setup(item):
-    if item.path.name in ("test_screens.py", "test_aarch64.py") and not os.environ.get(
-        "EDGECALL_APP"
-    ):
+    if item.path.name in ("test_screens.py", "test_aarch64.py") and not os.environ.get("EDGECALL_APP"):
         pytest.skip("`make test-app` runs it")
 
 
@@ -27,16 +25,17 @@ def shelf(tiny_bundle, tmp_path):
 
 
 @pytest.fixture
-def scripted(shelf, monkeypatch):
-    """From a script to the app's state, loaded with a model that follows it."""
+def phone():
+    return SimulatedPhone()
 
-    async def make(*script, phone=None):
-        state = State(phone or SimulatedPhone(), shelf)
-        state.model = Scripted("Warm.", *script)
-        monkeypatch.setattr(edgecall, "load", lambda folder: state.model)
-        state.load()
-        await state.task
-        assert state.manifest, state.problems
-        return state
 
-    return make
+@pytest.fixture
+async def state(phone, shelf, monkeypatch):
+    """The app's state, loaded with the scripted `state.model`."""
+    state = State(phone, shelf)
+    state.model = Obliging()
+    monkeypatch.setattr(edgecall, "load", lambda folder: state.model)
+    state.load()
+    await state.task
+    assert state.manifest, state.problems
+    return state

@@ -1,8 +1,10 @@
-"""What the app's tests put in place of Android, and a few steps that they share."""
+"""What the app's tests put in place of Android and of the model, and a few steps that they share."""
 
 import asyncio
 import shutil
 from types import SimpleNamespace
+
+from scripted import Scripted
 
 HOST = "com.flet.serious_python_android.PythonActivity"
 _JAVA_TYPES = {
@@ -69,8 +71,25 @@ class Java:
         self.started.append(intent)
 
 
-async def say(state, text):
-    """The finished turn for a request."""
+class Obliging(Scripted):
+    """Writes `wish` however often the guards ask, and `answer` to results. Each is an entry of a script."""
+
+    def __init__(self):
+        super().__init__(self._next, repeat=True)
+        self.will("Hello.")
+
+    def will(self, wish, answer="Done."):
+        self._wish, self._answer = wish, answer
+
+    def _next(self, prompt):
+        entry = self._answer if prompt.endswith("<end_function_response>") else self._wish
+        return entry(prompt) if callable(entry) else entry
+
+
+async def say(state, text, *will):
+    """The finished turn for a request, to which the model `will` write a wish and then an answer."""
+    if will:
+        state.model.will(*will)
     assert state.send(text)
     await state.task
     return state.conversation.turns[-1]

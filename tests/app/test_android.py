@@ -43,6 +43,11 @@ def android(monkeypatch):
 
 
 @pytest.fixture
+def phone(android):
+    return android.phone
+
+
+@pytest.fixture
 def in_oslo():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TZ", "CET-1")
@@ -93,15 +98,15 @@ def in_oslo():
         ),
     ],
 )
-async def test_a_request_starts_its_intent(scripted, android, in_oslo, words, made, intent):
-    turn = await say(await scripted(made, "Done.", phone=android.phone), words)
+async def test_a_request_starts_its_intent(state, android, in_oslo, words, made, intent):
+    turn = await say(state, words, made)
     assert [result.outcome for result in turn.results] == ["ok"]
     assert android.java.started == [intent]
 
 
-async def test_an_email_needs_a_yes_and_its_text_stays_out_of_the_uri(scripted, android):
+async def test_an_email_needs_a_yes_and_its_text_stays_out_of_the_uri(state, android):
     subject, body = "Lunch&bcc=eve@example.com", "50% off?\n#Intent;end"
-    state = await scripted(call("send_email", to="ana@example.com", subject=subject, body=body), phone=android.phone)
+    state.model.will(call("send_email", to="ana@example.com", subject=subject, body=body))
     turn = await say(state, f"Send an email to ana@example.com with the subject {subject} and the body {body}")
     assert turn.reply.kind == "confirm" and not android.java.started
     state.confirm(turn.reply, True)
@@ -130,8 +135,8 @@ async def test_an_email_needs_a_yes_and_its_text_stays_out_of_the_uri(scripted, 
         ),
     ],
 )
-async def test_a_value_that_android_would_misread_is_asked_for(scripted, android, words, made):
-    turn = await say(await scripted(made, phone=android.phone), words)
+async def test_a_value_that_android_would_misread_is_asked_for(state, android, words, made):
+    turn = await say(state, words, made)
     assert turn.reply.kind == "ask" and not android.java.started
 
 
@@ -142,13 +147,11 @@ def test_any_place_is_one_value_of_the_uri(place):
     assert not set("()&# ") & set(uri.query)
 
 
-async def test_the_flashlight_goes_through_flets_service(scripted, android):
-    on, off = call("turn_on_flashlight"), call("turn_off_flashlight")
-    state = await scripted(on, "On.", off, "Off.", on, "No.", phone=android.phone)
-    await say(state, "Turn on the flashlight")
-    await say(state, "Turn off the flashlight")
+async def test_the_flashlight_goes_through_flets_service(state, android):
+    await say(state, "Turn on the flashlight", call("turn_on_flashlight"))
+    await say(state, "Turn off the flashlight", call("turn_off_flashlight"))
     android.has_flashlight = False
-    turn = await say(state, "Turn on the flashlight")
+    turn = await say(state, "Turn on the flashlight", call("turn_on_flashlight"))
     assert android.services == ["is_available", "on", "is_available", "off", "is_available"]
     assert "has no flashlight" in turn.results[0].error
 
@@ -160,16 +163,16 @@ async def test_the_flashlight_goes_through_flets_service(scripted, android):
         (JavaException("java.lang.SecurityException", "Permission Denial"), "Wi-Fi settings: Permission Denial"),
     ],
 )
-async def test_a_refused_intent_is_a_failed_call(scripted, android, failure, message):
+async def test_a_refused_intent_is_a_failed_call(state, android, failure, message):
     android.java.failure = failure
-    turn = await say(await scripted(call("open_wifi_settings"), "No.", phone=android.phone), "Open the Wi-Fi settings")
+    turn = await say(state, "Open the Wi-Fi settings", call("open_wifi_settings"))
     assert turn.results[0].outcome == "failed"
     assert message in turn.results[0].error and "stack trace" not in turn.results[0].error
 
 
 @pytest.mark.parametrize("back", ["resumed", "recreated", "stopped"])
-async def test_an_intent_waits_while_the_app_is_paused(scripted, android, back):
-    state = await scripted(call("open_wifi_settings"), "Open.", phone=android.phone)
+async def test_an_intent_waits_while_the_app_is_paused(state, android, back):
+    state.model.will(call("open_wifi_settings"), "Open.")
     android.move("PAUSE")
     state.send("Open the Wi-Fi settings")
     await until(lambda: state.conversation.turns and state.conversation.turns[0].calls)

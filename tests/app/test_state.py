@@ -5,11 +5,11 @@ import json
 import threading
 import weakref
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
-from fakes import say, until, zipped
-from scripted import Scripted, call
+from fakes import Obliging, say, until, zipped
+from scripted import call
 
 import edgecall
 from assistant import conversation
@@ -36,8 +36,8 @@ class Gate:
         return self._output
 
 
-async def test_calls_results_and_the_answer_appear_in_order(scripted):
-    state = await scripted([call("turn_on_flashlight"), call("set_timer", minutes=10)], "Both are now running.")
+async def test_calls_results_and_the_answer_appear_in_order(state):
+    state.model.will([call("turn_on_flashlight"), call("set_timer", minutes=10)], "Both are now running.")
     seen, turns = [], state.conversation
     state.listeners.add(lambda: seen.extend((len(t.calls), len(t.results), t.text) for t in turns.turns))
     await say(state, "Turn on the flashlight and set a timer for 10 minutes")
@@ -46,25 +46,29 @@ async def test_calls_results_and_the_answer_appear_in_order(scripted):
     assert state.phone.flashlight and 0 < state.phone.next_timer.seconds_left <= 600
 
 
-async def test_requests_start_afresh_and_know_the_date(scripted):
-    state = await scripted(call("show_map", query="Oslo"), "There.", "Hello.")
-    await say(state, "Show Oslo on the map")
-    await say(state, "Who are you")
+async def test_requests_start_afresh_and_know_the_date(state):
+    await say(state, "Show Oslo on the map", call("show_map", query="Oslo"))
+    await say(state, "Who are you", "An app.")
     assert "Oslo" not in state.model.last_prompt and str(date.today().year) in state.model.last_prompt
     assert (state.phone.app, state.phone.details) == ("Maps", "Oslo")
 
 
-async def test_a_missing_value_is_asked_for(scripted):
-    state = await scripted(call("set_timer"), call("set_timer", minutes=5), "Started.")
-    assert (await say(state, "Set a timer")).text == "For how many minutes?"
+async def test_an_event_may_be_for_tomorrow(state):
+    tomorrow = date.today() + timedelta(1)
+    made = call("create_calendar_event", title="Dentist", datetime=f"{tomorrow}T15:00:00")
+    await say(state, "Add a calendar event called Dentist tomorrow at 3 pm", made)
+    assert state.phone.details == f"Dentist · {tomorrow:%d %b} 15:00 · {tomorrow:%d %b} 16:00"
+
+
+async def test_a_missing_value_is_asked_for(state):
+    assert (await say(state, "Set a timer", call("set_timer"))).text == "For how many minutes?"
     assert not state.phone.timers
-    assert (await say(state, "5 minutes")).calls[0].arguments == {"minutes": 5}
+    assert (await say(state, "5 minutes", call("set_timer", minutes=5))).calls[0].arguments == {"minutes": 5}
 
 
 @pytest.mark.parametrize(("answer", "sent"), [(True, 1), (False, 0), ("yes", 1), ("no", 0)])
-async def test_a_confirmation_is_answered_once(scripted, answer, sent):
-    state = await scripted(EMAIL[1])
-    reply = (await say(state, EMAIL[0])).reply
+async def test_a_confirmation_is_answered_once(state, answer, sent):
+    reply = (await say(state, *EMAIL)).reply
     assert state.conversation.unconfirmed is reply and not state.phone.app
     state.send(answer) if isinstance(answer, str) else state.confirm(reply, answer)
     for _ in range(2):  # a tap while it works, and one afterwards
@@ -74,20 +78,19 @@ async def test_a_confirmation_is_answered_once(scripted, answer, sent):
     assert state.phone.app == "Email" * sent
 
 
-async def test_clearing_withdraws_a_confirmation(scripted):
-    state = await scripted(EMAIL[1], "To what?")
-    reply = (await say(state, EMAIL[0])).reply
+async def test_clearing_withdraws_a_confirmation(state):
+    reply = (await say(state, *EMAIL)).reply
     state.conversation.clear()
     state.confirm(reply, True)
     await state.task
-    await say(state, "yes")
+    await say(state, "yes", "To what?")
     assert not state.phone.app and "ana@" not in state.model.last_prompt
 
 
 @pytest.mark.parametrize("ran", [0, 1])
-async def test_the_loop_stays_free_and_a_request_can_be_stopped(scripted, ran):
+async def test_the_loop_stays_free_and_a_request_can_be_stopped(state, ran):
     gate = Gate("It is on." if ran else call("turn_on_flashlight"))
-    state = await scripted(*[call("turn_on_flashlight")] * ran, gate, "Hello.")
+    state.model.will(*[call("turn_on_flashlight")] * ran, gate)
     state.send("Turn on the flashlight")
     await until(gate.reached.is_set)
     assert not state.send("Another request")
@@ -96,22 +99,20 @@ async def test_the_loop_stays_free_and_a_request_can_be_stopped(scripted, ran):
     await state.task
     (turn,) = state.conversation.turns
     assert (turn.problem, len(turn.results), state.phone.flashlight) == ("Stopped.", ran, bool(ran))
-    assert (await say(state, "Hello")).text == "Hello."
+    assert (await say(state, "Hello", "Hello.")).text == "Hello."
 
 
-async def test_a_failure_is_shown_and_the_app_goes_on(scripted):
-    state = await scripted(MemoryError("no room"), "Hello.")
+async def test_a_failure_is_shown_and_the_app_goes_on(state):
     assert not state.send(" \n")
     assert "20,000" in (await say(state, "x" * 30_000)).problem
-    assert "MemoryError: no room" in (await say(state, "Hello")).problem
-    assert (await say(state, "Hello")).text == "Hello."
+    assert "MemoryError: no room" in (await say(state, "Hello", MemoryError("no room"))).problem
+    assert (await say(state, "Hello", "Hello.")).text == "Hello."
 
 
-async def test_only_the_latest_turns_are_kept(scripted, monkeypatch):
+async def test_only_the_latest_turns_are_kept(state, monkeypatch):
     monkeypatch.setattr(conversation, "KEPT_TURNS", 2)
-    state = await scripted("One.", "Two.", "Three.")
-    for _ in range(3):
-        await say(state, "Count")
+    for answer in ("One.", "Two.", "Three."):
+        await say(state, "Count", answer)
     assert [turn.text for turn in state.conversation.turns] == ["Two.", "Three."]
 
 
@@ -131,11 +132,10 @@ async def test_importing_and_removing_a_model(tiny_bundle, tmp_path):
     assert not state.manifest and list(state.problems) == ["loading"]
 
 
-async def test_the_benchmark_runs_without_the_apps_model_and_can_be_stopped(scripted, monkeypatch):
-    state = await scripted()
+async def test_the_benchmark_runs_without_the_apps_model_and_can_be_stopped(state, monkeypatch):
     first, held = weakref.ref(state.model), []
     del state.model
-    monkeypatch.setattr(edgecall, "load", lambda folder: Scripted("Hello.", repeat=True))
+    monkeypatch.setattr(edgecall, "load", lambda folder: Obliging())
     state.listeners.add(lambda: state.progress.startswith("calls") and held.append(bool(first())))
     small = replace(QUICK, parts=("calls",), limit=1)
     state.measure(small)

@@ -13,12 +13,13 @@ EXAMPLES = ("Turn on the flashlight", "Set a timer for 10 minutes", "Show Centra
 
 
 class ChatScreen:
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, page: ft.Page) -> None:
         self._state = state
+        self._on_phone = bool(page.platform and page.platform.is_mobile())
         self._phone = [PhonePanel(state.phone)] if isinstance(state.phone, SimulatedPhone) else []
         self._panels: dict[Turn, TurnPanel] = {}
         examples = buttons(*map(self._example, EXAMPLES))
-        text = "The model runs on this device, and needs no network."
+        text = "The model runs on this device, offline."
         self._welcome = notice(ft.Icons.BOLT, "What shall I do?", text, examples)
         # Reversed, so that it stays at the newest line as an answer grows.
         self._list = ft.ListView([self._welcome], spacing=14, expand=True, reverse=True)
@@ -32,8 +33,10 @@ class ChatScreen:
             border=ft.OutlineInputBorder(side=ft.BorderSide.none(), border_radius=24),
             content_padding=ft.Padding.symmetric(horizontal=18),
         )
-        self._send = ft.FilledIconButton(ft.Icons.ARROW_UPWARD, tooltip="Send", on_click=self._submit)
-        self._stop = ft.FilledTonalIconButton(ft.Icons.STOP, tooltip="Stop", on_click=state.cancel, visible=False)
+        self._send = ft.FilledIconButton(ft.Icon(ft.Icons.ARROW_UPWARD, semantics_label="Send"), on_click=self._submit)
+        self._stop = ft.FilledTonalIconButton(
+            ft.Icon(ft.Icons.STOP, semantics_label="Stop"), on_click=state.cancel, visible=False
+        )
         self._bar = ft.Row([self._field, self._send, self._stop], spacing=8)
         self._redraw_bar = False
         self.control = ft.Column([*(panel.control for panel in self._phone), self._list, self._bar], expand=True)
@@ -67,5 +70,6 @@ class ChatScreen:
         if self._state.send(self._field.value):
             self._field.value = ""
         self._field.update()
-        if not self._field.page.platform or not self._field.page.platform.is_mobile():
-            await self._field.focus()  # on a phone, the keyboard would hide the answer
+        if not self._on_phone:  # there, the keyboard would hide the answer
+            await self._field.focus()
+        await self._list.scroll_to(offset=0)

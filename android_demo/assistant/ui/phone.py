@@ -10,7 +10,7 @@ from assistant.ui.style import DIM, Panel, caption
 type Colours = tuple[ft.ColorValue, ft.ColorValue]  # ink and paper
 
 _IDLE: Colours = DIM, ft.Colors.SURFACE_CONTAINER
-_ACTIVE: Colours = ft.Colors.ON_TERTIARY_CONTAINER, ft.Colors.TERTIARY_CONTAINER
+_ACTIVE: Colours = ft.Colors.ON_PRIMARY_CONTAINER, ft.Colors.PRIMARY_CONTAINER
 _LIT: Colours = ft.Colors.BLACK_87, ft.Colors.AMBER_300
 
 

@@ -21,13 +21,14 @@ class Window:
         self._page, self._state, self._kiosk = page, state, kiosk
         picker = ft.FilePicker()
         self._model = ModelScreen(state, page, picker, kiosk)
-        self._chat = ChatScreen(state)
+        self._chat = ChatScreen(state, page)
         self._screens = (self._chat, BenchmarkScreen(state, picker), self._model)
         self._tabs = ft.NavigationBar(
             [ft.NavigationBarDestination(icon=icon, label=name) for name, icon in _TABS.items()],
             on_change=self._draw,
             height=64,
         )
+        self._clear_button = ft.TextButton("Clear", on_click=self._clear)
         self._body = ft.Container(width=style.WIDTH, expand=True, padding=ft.Padding.only(left=12, right=12, bottom=10))
         self._next_draw: asyncio.TimerHandle | None = None
         self._changed_at = time.time()
@@ -48,7 +49,8 @@ class Window:
             page.navigation_bar = self._tabs
         page.appbar = ft.AppBar(
             title=ft.Text("edgecall", size=20, weight=ft.FontWeight.W_600),
-            actions=[ft.IconButton(ft.Icons.DELETE_SWEEP_OUTLINED, tooltip="Clear", on_click=self._clear)],
+            actions=[self._clear_button],
+            actions_padding=ft.Padding.only(right=8),
             toolbar_height=48,
             bgcolor=ft.Colors.SURFACE,
             elevation_on_scroll=0,
@@ -84,6 +86,7 @@ class Window:
         changed = screen.refresh()
         if self._body.content is not screen.control or self._tabs.visible != bool(self._state.manifest):
             self._body.content, self._tabs.visible = screen.control, bool(self._state.manifest)
+            self._clear_button.visible = screen is self._chat
             self._page.update()
         elif changed:
             self._page.update(*changed)
