@@ -55,9 +55,10 @@ class Service:
         self._prefixes: Recent[None] = Recent(limits.REMEMBERED)
 
     def warm(self) -> None:
-        """Computes the prefix of the server's own tools, so that the first client does not wait for it."""
+        """Computes the prefixes of the server's own tools, so that no client waits for them."""
         if self.agent.decider.tools:
-            self.cached_tokens(self.agent.plan("Hello", max_tokens=1).usage)
+            self.agent.warm()
+            self.cached_tokens(self.agent.plan("Hello", max_tokens=1).usage)  # so that they count from the start
 
     def prepare(self, body: Body, address: str) -> Job:
         messages, facts = body.conversation
@@ -99,7 +100,7 @@ class Service:
         return reply
 
     def cached_tokens(self, usage: Usage) -> int:
-        """The tokens of the prefixes that the model had already computed for this server."""
+        """The tokens of the prefixes that this server has used before."""
         count = usage.prefix_tokens
         for prompt in usage.prompts:
             if (key := hashlib.sha256(prompt.prefix).digest()) not in self._prefixes:

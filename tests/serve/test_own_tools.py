@@ -97,10 +97,20 @@ def test_a_yes_counts_only_from_that_client_in_that_conversation(asked, house):
 
 
 def test_a_yes_does_not_repeat_an_earlier_step(serve, house):
-    client, messages = serve(Scripted(HALL, UNLOCK, Prefers(HALL, "Done."), repeat=True), house.tools), []
+    model = Scripted(HALL, UNLOCK, Prefers(HALL, "Done."), repeat=True)
+    client, messages = serve(model, house.tools, guards=False), []  # the guards would ask for both calls at once
     client.say(messages, "Turn on the hall light and then unlock the front door")
     client.say(messages, "yes")
     assert house.done == [("light", "hall"), ("unlock", "front")]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_question_for_a_value_and_then_one_for_a_yes(serve, house, stream):
+    client = serve(Scripted(lambda prompt: UNLOCK if "front" in prompt else call("unlock"), repeat=True), house.tools)
+    messages = []
+    replies = [client.say(messages, text, stream).content for text in ("Unlock the door", "front", "yes")]
+    assert replies[1:] == ["Unlock the front door?", "The front door is unlocked."]
+    assert house.done == [("unlock", "front")]
 
 
 def test_a_yes_counts_in_a_chat_longer_than_the_model_sees(serve, house):

@@ -57,7 +57,7 @@ def test_a_long_chat_loses_its_oldest_turns(serve):
 
 def test_tool_choice_and_parallel_calls(serve):
     hall = call("light", room="hall")
-    client = serve(Scripted(Prefers([OSLO, ROME], OSLO, hall, "No."), repeat=True))
+    client = serve(Scripted(Prefers([OSLO, ROME], OSLO, hall, "No."), repeat=True), guards=False)  # they add calls
 
     def names(**body):
         completion = client.ask(f"{ASKED} Turn on the hall light.", tools=[WEATHER, LIGHT], **body)
@@ -83,6 +83,26 @@ def test_a_stateless_client_can_answer_the_question(serve, stream):
     client, messages = serve(Scripted(lambda prompt: OSLO if "Oslo" in prompt else call("weather"), repeat=True)), []
     assert client.say(messages, "What is the weather?", stream, tools=[WEATHER]).tool_calls is None
     assert calls_of(client.say(messages, "Oslo", stream, tools=[WEATHER])) == [("weather", {"city": "Oslo"})]
+
+
+@both_ways
+def test_a_stateless_client_gets_a_chain_one_call_at_a_time(serve, stream):
+    tools = [declare("roll_die", "Rolls a die.", sides="integer"), declare("is_prime", "Tests a number.", n="integer")]
+    client, messages = serve(Scripted(call("roll_die", sides=20), call("is_prime", n=17), "It is prime.")), []
+    reply, made = client.say(messages, "Roll a 20-sided die and tell me if it is prime", stream, tools=tools), []
+    for content in ("17", "true"):
+        made.append(calls_of(reply))
+        messages.append(result(reply, 0, content))
+        reply = client.say(messages, None, stream, tools=tools)
+    assert (made, reply.content) == ([[("roll_die", {"sides": 20})], [("is_prime", {"n": 17})]], "It is prime.")
+
+
+def test_the_clock_does_not_stand_in_for_a_missing_value(serve):
+    tools = [declare("alarm", "Sets an alarm.", time="string"), declare("timer", "Sets a timer.", minutes="integer")]
+    system = {"role": "system", "content": "Current time is 14:07:31. Today's date is 2027-01-08."}
+    for request, made in [("Set an alarm", call("alarm", time="14:07")), ("Set a timer", call("timer", minutes=14))]:
+        completion = serve(Scripted(made, repeat=True)).ask([system, user(request)], tools=tools)
+        assert (completion.edgecall["kind"], completion.choices[0].message.tool_calls) == ("ask", None)
 
 
 def test_usage_counts_as_cached_only_what_was(serve):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 import serving
-from serving import calls_of, user
+from serving import calls_of, declare, user
 
 from edgecall.bench.cases import builtin
 
@@ -45,16 +45,36 @@ def test_openai_makes_parallel_calls(client, stream):
     assert ([arguments["location"] for _, arguments in calls], "23" in answer) == (["Oslo", "Madrid"], True)
 
 
-def test_a_stateless_client_is_asked_for_a_missing_value(client):
-    messages = []
+def clock(now):
+    return {"role": "system", "content": f"Current time is {now}. Today's date is 2027-01-06."}
+
+
+def test_a_stateless_client_is_asked_for_a_missing_value_while_its_clock_runs(client):
+    messages = [clock("07:15:02")]
     assert client.say(messages, "What's the weather like?", tools=TOOLS).tool_calls is None
+    messages[0] = clock("07:15:09")
     assert calls_of(client.say(messages, "Lisbon", tools=TOOLS)) == [("get_current_weather", {"location": "Lisbon"})]
+
+
+def test_a_stateless_client_gets_a_chain(client):
+    tools = [tool for tool in builtin("tools40").tools if tool["function"]["name"] in ("roll_die", "is_prime")]
+    messages = []
+    first = client.say(messages, "Roll a d20 and tell me if it is prime", tools=tools)
+    messages.append({"role": "tool", "tool_call_id": first.tool_calls[0].id, "content": '{"result": 17}'})
+    made = calls_of(first) + calls_of(client.say(messages, tools=tools))
+    assert [(name, *arguments.values()) for name, arguments in made] == [("roll_die", 20), ("is_prime", 17)]
+
+
+@both_ways
+def test_home_assistants_probe(client, stream):
+    messages = [{"role": "system", "content": "You are a helpful assistant."}, user("What is the capital of France?")]
+    reply = client.ask(messages, tools=[declare("test_function", "Test function.")], max_tokens=3, stream=stream)
+    assert (list(reply)[-1] if stream else reply).choices[0].finish_reason == "length"
 
 
 def test_a_clock_in_the_system_prompt_leaves_the_tools_cached(client):
     for now in ("07:15:02", "07:15:49"):
-        system = {"role": "system", "content": f"Current time is {now}. Today's date is 2027-01-06."}
-        completion = client.ask([system, user(NEXT)], tools=TOOLS, temperature=0.7)
+        completion = client.ask([clock(now), user(NEXT)], tools=TOOLS, temperature=0.7)
         assert calls_of(completion.choices[0].message) == [("set_light", {"room": "kitchen", "on": True})]
     assert completion.usage.prompt_tokens - completion.usage.prompt_tokens_details.cached_tokens < 60
 
