@@ -32,7 +32,10 @@ class Caller:
         """Caches the tools' prefix. The first time, it goes on to a whole call, which loads what is loaded late."""
         options = {"max_tokens": 1} if self._warm else {"max_tokens": 64, "tool_choice": "required"}
         self._warm = True
-        return self._sample(lambda: self._agent.plan(_WARM_UP, **options))
+        sample = self._sample(lambda: self._agent.plan(_WARM_UP, **options))
+        if self._guards:  # which show the tools in several sets
+            self._agent.warm()
+        return sample
 
     def call(self, request: str) -> Data:
         """From a request's text to its parsed calls."""

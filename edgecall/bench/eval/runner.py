@@ -115,8 +115,11 @@ def evaluate(
             offered = shared if case.tools is None else as_tools(case.tools)
             offered = [_inert(tool) for tool in offered] if chatting else offered
             agent = Agent(model, offered, instructions=case.system or instructions, guards=guards, threshold=threshold)
-            if not agents:
-                agent.warm()  # computes the tools' prefixes, which no request's time includes
+            if not agents:  # no request's time includes the tools' prefixes
+                if case.tools is None and not case.system:
+                    agent.warm()
+                else:  # for one case, computing them all would take far longer than the case
+                    agent.plan(case.request, max_tokens=1)
             agents[chatting, threshold] = agent
         return tuple((_chat if chatting else _plan)(agents[chatting, threshold], case))
 
