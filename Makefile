@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Tests run in several processes, and threads that spin would starve each other.
 PYTEST := EDGECALL_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-weights test-arm test-browser lint
+.PHONY: demo test test-weights test-arm test-browser test-app lint
 
 demo: $(VENV)/has-export
 	$(BIN)/edgecall demo
@@ -28,6 +28,15 @@ test-arm: $(VENV)/has-dev
 # Needs chromium on PATH.
 test-browser: $(VENV)/has-dev
 	$(PYTEST) -m browser $(ARGS)
+
+# The phone app: in Chromium, under emulation (as test-arm), and started as on Android with the Flet that the APK pins.
+test-app: $(VENV)/has-dev $(VENV)/apk-flet
+	EDGECALL_APP=1 $(PYTEST) tests/app/test_screens.py tests/app/test_aarch64.py $(ARGS)
+	PYTHONPATH=$(VENV)/apk-flet $(PYTEST) -n 0 tests/app/test_embedded.py
+
+$(VENV)/apk-flet: android_demo/pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --no-deps --upgrade --target $@ $$(grep -o 'flet==[0-9.]*' $<)
+	touch $@
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check .

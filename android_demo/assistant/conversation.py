@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import edgecall
+from assistant.tools import facts_for
 
 KEPT_TURNS = 40
 
@@ -34,6 +35,7 @@ class Conversation:
         self.turns: list[Turn] = []
         self._changed = changed
         self._chat: edgecall.Chat | None = None  # kept only while a question is open
+        self._facts = ""  # of that chat
 
     @property
     def unconfirmed(self) -> edgecall.Reply | None:
@@ -50,8 +52,9 @@ class Conversation:
         self._changed()
 
     async def send(self, agent: edgecall.Agent, text: str, cancel: threading.Event) -> None:
+        self._facts = facts_for(text) or (self._facts if self._chat else "")
         chat = self._chat or agent.chat()
-        await self._take_turn(Turn(text), chat, partial(chat.send, text), cancel)
+        await self._take_turn(Turn(text), chat, partial(chat.send, text, facts=self._facts), cancel)
 
     async def confirm(self, reply: edgecall.Reply, yes: bool, cancel: threading.Event) -> None:
         if self._chat and reply is self.unconfirmed:  # a button may be tapped after it has gone stale

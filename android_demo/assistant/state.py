@@ -4,8 +4,6 @@ import asyncio
 import gc
 import threading
 from collections.abc import Awaitable, Callable
-from datetime import date
-from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +15,6 @@ from edgecall.bench.run import Settings, benchmark
 from edgecall.runtime.model.manifest import Manifest
 
 type Work = Literal["loading", "importing", "answering", "measuring"]
-type Agents = Callable[[date], edgecall.Agent]  # the agent for a day
 
 QUICK = Settings(parts=("calls", "cycle", "speed"), limit=10, rounds=1, depths=(32, 512), in_process=True)
 FULL = Settings(in_process=True)
@@ -37,7 +34,7 @@ class State:
         self.problems: dict[Work, Exception] = {}  # what ended the latest work of each kind
         self.manifest: Manifest | None = None  # of the model, if there is one that works
         self.report: dict[str, Any] | None = None
-        self._agents: Agents | None = None
+        self._agent: edgecall.Agent | None = None
         self._cancel = threading.Event()
 
     def changed(self) -> None:
@@ -49,9 +46,8 @@ class State:
 
     def send(self, text: str) -> bool:
         """Whether the request was taken."""
-        if not self._agents or not text.strip():
+        if not (agent := self._agent) or not text.strip():
             return False
-        agent = self._agents(date.today())
         return self._begin("answering", lambda: self.conversation.send(agent, text.strip(), self._cancel))
 
     def confirm(self, reply: edgecall.Reply, yes: bool) -> None:
@@ -100,7 +96,7 @@ class State:
             self.progress = step
             loop.call_soon_threadsafe(self.changed)
 
-        self._agents = None
+        self._agent = None
         self.conversation.drop_question()
         gc.collect()
         try:
@@ -112,13 +108,13 @@ class State:
 
     async def _load(self) -> None:
         try:
-            self.manifest, self._agents = await asyncio.to_thread(self._open)
+            self.manifest, self._agent = await asyncio.to_thread(self._open)
             self.problems.pop("loading", None)
         except Exception as error:
-            self.manifest, self._agents, self.problems["loading"] = None, None, error
+            self.manifest, self._agent, self.problems["loading"] = None, None, error
 
-    def _open(self) -> tuple[Manifest, Agents]:
+    def _open(self) -> tuple[Manifest, edgecall.Agent]:
         manifest = self.shelf.check()
-        agents = lru_cache(1)(partial(make_agent, edgecall.load(self.shelf.current), self.phone))
-        agents(date.today()).warm()
-        return manifest, agents
+        agent = make_agent(edgecall.load(self.shelf.current), self.phone)
+        agent.warm()
+        return manifest, agent

@@ -7,6 +7,7 @@ from pydantic import Field
 
 import edgecall
 from assistant import intents
+from edgecall.runtime.agent.language.times import WHEN
 
 type Status = dict[str, str | int]
 # One address: an email app would read a comma or a bracket as the start of another.
@@ -95,8 +96,7 @@ class Actions:
         return {"timer": "started", "minutes": minutes}
 
 
-def make_agent(model: edgecall.Model, phone: Phone, today: dt.date) -> edgecall.Agent:
-    """The date is in the instructions, which are cached with the tools, so it costs a request nothing."""
+def make_agent(model: edgecall.Model, phone: Phone) -> edgecall.Agent:
     actions = Actions(phone)
     # The last three open a draft. They have a fixed reply, since the model would claim that it was sent or saved.
     tools = [
@@ -118,8 +118,13 @@ def make_agent(model: edgecall.Model, phone: Phone, today: dt.date) -> edgecall.
         ),
         edgecall.tool(
             actions.create_calendar_event,
-            questions={"title": "What is the event called?", "datetime": "On which day, and at what time?"},
+            questions={"title": "What is the event called?", "datetime": "When? Write it as 2031-05-03 15:00."},
             reply="The event “{title}” is open, ready for you to save.",
         ),
     ]
-    return edgecall.Agent(model, tools, instructions=f"Today is {today:%A, %Y-%m-%d}.")
+    return edgecall.Agent(model, tools)
+
+
+def facts_for(request: str) -> str:
+    """The date, if a request names a time of day. Others are quicker without it, and a small model copies it."""
+    return f"Today is {dt.date.today():%A, %Y-%m-%d}." if WHEN.search(request) else ""

@@ -19,7 +19,7 @@ def test_a_session_with_the_standin(page, standin_bundle, tmp_path):  # noqa: F8
     """One test, since each start of the page costs seconds.
 
     The stand-in knows these tools only by analogy. The requests were chosen as ones that it gets right with a
-    margin, so that another CPU's rounding or another date in the prompt does not change them. They test the app,
+    margin, so that another CPU's rounding does not change them. They test the app,
     and say nothing of the model's accuracy.
     """
     with running(app := copy_app(tmp_path)) as address:
@@ -57,14 +57,14 @@ def a_parallel_call(screen):
 
 
 def a_question(screen):
-    screen.say("Set a timer for 2000 minutes")
+    screen.say("Set a timer")
     screen.shows("For how many minutes?")
     screen.say("5 minutes")
     screen.shows("minutes: 5", re.compile(r"Timer: [0-5]:\d\d"))
 
 
 def a_refusal(screen):
-    screen.say("Send an email to ana@example.com with the subject Lunch")
+    screen.say('Send an email to ana@example.com with subject "Lunch" saying "See you soon"')
     screen.shows("Write this email to ana@example.com?", 'subject: "Lunch"')
     screen.tap("No")
     screen.shows("I did not do it", "Screen: Home")

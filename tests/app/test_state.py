@@ -46,17 +46,25 @@ async def test_calls_results_and_the_answer_appear_in_order(state):
     assert state.phone.flashlight and 0 < state.phone.next_timer.seconds_left <= 600
 
 
-async def test_requests_start_afresh_and_know_the_date(state):
+async def test_requests_start_afresh(state):
     await say(state, "Show Oslo on the map", call("show_map", query="Oslo"))
     await say(state, "Who are you", "An app.")
-    assert "Oslo" not in state.model.last_prompt and str(date.today().year) in state.model.last_prompt
+    assert "Oslo" not in state.model.last_prompt and "Today" not in state.model.last_prompt
     assert (state.phone.app, state.phone.details) == ("Maps", "Oslo")
 
 
-async def test_an_event_may_be_for_tomorrow(state):
+@pytest.mark.parametrize("asked", ["", "title", "datetime"])
+async def test_an_event_for_tomorrow(state, asked):
     tomorrow = date.today() + timedelta(1)
-    made = call("create_calendar_event", title="Dentist", datetime=f"{tomorrow}T15:00:00")
-    await say(state, "Add a calendar event called Dentist tomorrow at 3 pm", made)
+    words = {"title": "Dentist", "datetime": f"{tomorrow} 15:00" if asked == "datetime" else "tomorrow at 3 pm"}
+    values = {"title": "Dentist", "datetime": f"{tomorrow}T15:00:00"}
+
+    def wish(prompt):
+        return call("create_calendar_event", **{key: values[key] for key in words if words[key] in prompt})
+
+    await say(state, " ".join(["Add a calendar event", *(words[key] for key in words if key != asked)]), wish)
+    if asked:
+        await say(state, words[asked])
     assert state.phone.details == f"Dentist · {tomorrow:%d %b} 15:00 · {tomorrow:%d %b} 16:00"
 
 
