@@ -12,6 +12,7 @@ from edgecall.runtime.agent import intent
 from edgecall.runtime.agent.evidence.slots import arguments_of
 from edgecall.runtime.agent.grounds import leaves
 from edgecall.runtime.agent.language.amounts import amounts
+from edgecall.runtime.agent.language.lexicon import READING_VERBS
 from edgecall.runtime.agent.language.utterance import Utterance
 from edgecall.runtime.agent.naming import HINTED, Naming, alone
 from edgecall.runtime.agent.tools import Tool
@@ -120,10 +121,11 @@ def _reference(
     matches = [*_EXPLICIT.finditer(text)]
     if any(not each.implied and each.words.start in clause for each in amounts(said)):
         return None  # "set it to 50" brings its own value
-    if source is None or intent.reads(source) is not False:  # after "turn on the light", "it" is the light
-        known = _MEASURES | naming.weights[source.name].keys() if source else frozenset()
+    asks = said.words[0].stem in READING_VERBS or said.words[0].mood == "question"
+    if asks or (source and intent.reads(source) is not False):  # after "turn on the light", "it" is the light
+        known = _MEASURES.union(naming.weights[source.name] if source else ())
         matches += [match for match in _NOUN.finditer(text) if not known.isdisjoint(words(match["noun"]))]
-        matches += _PRONOUN.finditer(text) if source else ()
+        matches += _PRONOUN.finditer(text)
     for match in matches[:1]:
         groups = match.groupdict()
         first, last = match.span("at" if groups.get("at") else 0)

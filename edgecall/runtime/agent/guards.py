@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from edgecall.runtime.agent import intent, validation
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.grounds import Grounds
+from edgecall.runtime.agent.language.lexicon import JOINERS
 from edgecall.runtime.agent.language.utterance import Word
 from edgecall.runtime.agent.naming import HINTED, NAMED, Naming
 from edgecall.runtime.agent.records import Objection, Step
@@ -15,7 +16,9 @@ from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.errors import Error
 
 # The probability that the model must give a tool which no word points at: with a value from the request, and without.
-_UNNAMED, _UNNAMED_AND_BARE = 0.4, 0.95
+_UNNAMED, _UNNAMED_BESIDE_OTHERS, _UNNAMED_AND_BARE = 0.4, 0.7, 0.95
+_CLEAR = 0.9  # the score from which a tool is named beyond doubt
+_SEVERAL = JOINERS | {"another", "two", "both"}
 
 
 @dataclass(frozen=True)
@@ -44,34 +47,47 @@ class Inspector:
         if not step.calls or any(not each.call for each in step.objections):
             return step
         checked = self._distinct(self._gathered(step, grounds), grounds)
+        said, names = grounds.said.words, {each.tool.name for each in checked} | {call.name for call in grounds.done}
         taken = {index for each in checked for index in each.words}
-        rest = [word for index, word in enumerate(grounds.said.words) if index not in taken]
-        names = {each.tool.name for each in checked} | {call.name for call in grounds.done}
-        unexplained = [word for word in rest if word.meant and names.isdisjoint(self._naming.pulls(word))]
-        refusals = [Objection(reason) for each in checked if (reason := self._refusal(each, grounds, rest))]
-        doubts = [Objection(reason) for each in checked if (reason := self._doubt(each, grounds, rest, unexplained))]
+        copied = {index for each in checked for index in each.copied}
+        rest = [word for index, word in enumerate(said) if index not in copied]
+        left = [
+            word for at, word in enumerate(said) if at not in taken and word.meant and not self._speaks(word, names)
+        ]
+        refusals = [self._refusal(each, checked, grounds, rest) for each in checked]
+        doubts = [self._doubt(each, grounds, rest, left, alone=len(names) == 1) for each in checked]
         faults = [
             fault for each in checked for fault in [*each.objections, *validation.objections(each.tool, each.call)]
         ]
+        if not faults and any(
+            each.leaves_a_number(sum(other.tool is each.tool for other in checked)) for each in checked
+        ):
+            doubts.append("The calls leave out a number that the user gave.")
         calls = tuple(each.call for each in checked)
         return replace(
             step,
             calls=calls,
-            objections=(*refusals, *doubts, *faults),
+            objections=(*map(Objection, filter(None, refusals + doubts)), *faults),
             confidence=math.prod(each.confidence for each in checked),
             verbatim=step.verbatim if calls == step.calls else "",
-            refused=bool(refusals),
-            unexplained=frozenset(word.start for word in unexplained),
+            refused=any(refusals),
+            unexplained=frozenset(word.start for word in left),
         )
+
+    def _speaks(self, word: Word, names: set[str]) -> bool:
+        return not names.isdisjoint(self._naming.pulls(word))
 
     def _gathered(self, step: Step, grounds: Grounds) -> list[Checked]:
         """Calls to one tool may share words, as in "60 euros to dollars and to yen". Calls to two may not."""
         checked: list[Checked] = []
+        several = any(word.folded in _SEVERAL for word in grounds.said.words)
         for call, chances in zip(step.calls, step.chances, strict=True):
             taken = {index for other in checked if other.tool.name != call.name for index in other.words}
             source = Source(grounds.said, grounds.facts, taken, self._place(call.name, grounds, checked))
-            checked.append(each := Checked(self._tools[call.name], call, chances, source))
+            each = Checked(self._tools[call.name], call, chances, source)
             each.gather(grounds)
+            if several or not (checked and checked[-1].absorb(each)):
+                checked.append(each)
         for each in checked:
             each.complete({index for other in checked for index in other.words})
         return checked
@@ -103,32 +119,39 @@ class Inspector:
         again = any(word.folded in ("again", "another") and word.meant for word in words)
         return max([1 + again, *counts])
 
-    def _refusal(self, each: Checked, grounds: Grounds, rest: Sequence[Word]) -> str | None:
+    def _refusal(self, each: Checked, checked: Sequence[Checked], grounds: Grounds, rest: Sequence[Word]) -> str | None:
         said = grounds.said
         if not said.words:
             return None if grounds.chosen else "The request has no words."
         if said.withdrawal is not None and said.withdrawal not in each.words:
             return "The user took the request back."
-        return intent.refusal(self._naming, each.tool, each.call, rest, said.words[each.source.near].clause)
+        clause = said.words[each.source.near].clause
+        beside = [other.call for other in checked if said.words[other.source.near].clause == clause]
+        return intent.refusal(self._naming, each.tool, beside, rest, clause)
 
-    def _doubt(self, each: Checked, grounds: Grounds, rest: Sequence[Word], unexplained: Sequence[Word]) -> str | None:
-        """Why the tool may be the wrong one."""
-        name, said = each.tool.name, grounds.said
+    def _doubt(
+        self, each: Checked, grounds: Grounds, rest: Sequence[Word], left: Sequence[Word], *, alone: bool
+    ) -> str | None:
+        """Why the tool may be the wrong one. `left` are the words that no call accounts for."""
+        name, said = each.tool.name, grounds.said.words
         if grounds.done:
             return None if self._is_still_due(each, grounds) else f"Only a result, not the user, asked for {name}."
-        chosen = [said.words[index] for index in each.words if not said.words[index].text.istitle()]
-        if grounds.chosen or self._naming.scores(word for word in (*rest, *chosen) if word.meant)[name] >= HINTED:
+        if grounds.chosen or not said:
             return None
-        if rival := self._naming.best(word for word in unexplained if word.mood != "remark"):
+        own = self._naming.scores(word for word in rest if word.meant)[name]
+        near = [
+            word
+            for word in left
+            if word.mood != "remark" and (own < HINTED or word.clause == said[each.source.near].clause)
+        ]
+        if own < _CLEAR and (rival := self._naming.best(near, max(NAMED, own + HINTED))):
             return f"The words name {rival}, not {name}."
-        follows = any(self._naming.scores(earlier.words)[name] >= HINTED for earlier in grounds.earlier)
-        if grounds.earlier and not each.words and not (follows and _urges(said.words)):
-            return f"Nothing new asks for {name}."
-        if follows:
+        if own >= HINTED:
             return None
-        lacking = any(key not in each.call.arguments for key in each.tool.declaration.shape.required)
-        least = _UNNAMED if each.words or said.foreign else _UNNAMED_AND_BARE
-        return f"No word points at {name}." if lacking or each.chances[""] < least else None
+        follows = any(self._naming.scores(earlier.words)[name] >= HINTED for earlier in grounds.earlier)
+        if grounds.earlier and not each.words and not (follows and _urges(said)):
+            return f"Nothing new asks for {name}."
+        return None if follows or _is_hinted_at(each, grounds, alone) else f"No word points at {name}."
 
     def _is_still_due(self, each: Checked, grounds: Grounds) -> bool:
         """Whether the user's own words ask for a call that the model wrote after seeing results."""
@@ -140,6 +163,15 @@ class Inspector:
         left = [word for index, word in enumerate(grounds.said.words) if word.meant and index not in spent]
         left = [word for word in left if _favours(self._naming.pulls(word), each.tool.name, done)]
         return self._naming.scores(left)[each.tool.name] >= NAMED * 0.7
+
+
+def _is_hinted_at(each: Checked, grounds: Grounds, alone: bool) -> bool:
+    """Whether the model is sure enough of a tool that no word points at, as in "a large latte would be nice"."""
+    given = [grounds.said.words[index] for index in each.words]
+    # Any question has some noun that a model can put in a call, so it takes a name or a number.
+    idle = all(word.mood == "question" and word.text.islower() for word in given) and not grounds.said.foreign
+    least = _UNNAMED_AND_BARE if idle else _UNNAMED if alone else _UNNAMED_BESIDE_OTHERS
+    return not each.lacking and each.chances[""] >= least
 
 
 def _favours(pulls: Mapping[str, float], name: str, others: set[str]) -> bool:

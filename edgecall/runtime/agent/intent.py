@@ -16,6 +16,7 @@ _REASONS = {
     "negated": "The user said not to.",
     "conditional": "It depends on a condition that cannot be checked.",
     "past": "The user spoke of the past, and asked for nothing.",
+    "remark": "The user made a remark, and asked for nothing.",
     "question": "The user asked a question, and the tool acts.",
 }
 
@@ -29,10 +30,12 @@ def reads(tool: Tool) -> bool | None:
     return None
 
 
-def refusal(naming: Naming, tool: Tool, call: Call, said: Sequence[Word], clause: int) -> str | None:
-    """Why the words forbid a call. `said` leaves out those of its values, and `clause` is where it was asked for."""
+def refusal(naming: Naming, tool: Tool, calls: Sequence[Call], said: Sequence[Word], clause: int) -> str | None:
+    """Why the words forbid a call. `said` leaves out free text, and `calls` are all those asked for in its `clause`."""
     barring = {"negated", "conditional", "past"}
-    if reads(tool) is False or (not reads(tool) and any(word.folded in ("who", "why") for word in said[:2])):
+    if reads(tool) is False:
+        barring |= {"question", "remark"}
+    elif not reads(tool) and any(word.folded in ("who", "why") for word in said[:2]):
         barring.add("question")
     barred = [word for word in said if word.mood in barring]
     free = [word for word in said if word.mood not in barring]
@@ -44,9 +47,9 @@ def refusal(naming: Naming, tool: Tool, call: Call, said: Sequence[Word], clause
     here = [word for word in said if word.clause == clause]
     if reads(tool) is False and any(word.mood == "conditional" and abs(word.clause - clause) <= 1 for word in said):
         return _REASONS["conditional"]
-    if here and all(word.mood in barring - {"past"} for word in here) and not naming.scores(free)[tool.name]:
+    if here and all(word.mood in barring - {"past", "remark"} for word in here) and not naming.scores(free)[tool.name]:
         return _REASONS[here[0].mood]
-    return _opposed(naming, tool, call, [word for word in here if word.meant and not word.quote])
+    return _opposed(naming, tool, calls, [word for word in here if word.meant and not word.quote])
 
 
 def _takes_up(naming: Naming, tool: Tool, free: Sequence[Word]) -> bool:
@@ -54,16 +57,18 @@ def _takes_up(naming: Naming, tool: Tool, free: Sequence[Word]) -> bool:
     return naming.scores(free)[tool.name] > 0 and any(word.folded in ("it", "them") for word in free)
 
 
-def _opposed(naming: Naming, tool: Tool, call: Call, here: Sequence[Word]) -> str | None:
+def _opposed(naming: Naming, tool: Tool, calls: Sequence[Call], here: Sequence[Word]) -> str | None:
     """Catches "unlock" for a tool that locks, and "cancel" for one that books."""
     stems, name, own = {word.stem for word in here}, words(tool.name), naming.weights[tool.name]
     two_way = any(slot.shape.type == "boolean" for slot in arguments_of(tool.declaration).members)
-    if two_way or any(value == 0 for value in call.arguments.values()):
+    if two_way or any(value == 0 for call in calls for value in call.arguments.values()):
         return None  # the evidence for its value decides
     for word in name:
         opposite = (stems & lexicon.opposites(word)) - (own.keys() - {"on", "off"})
         if opposite and word not in stems and (stems - {"on"}).isdisjoint(lexicon.agreeing(word)):
             return f"The user asked for the opposite of {tool.name}."
+    if reads(tool) and (stems & lexicon.COMMITTING_VERBS) - own.keys() and here[0].stem in lexicon.COMMITTING_VERBS:
+        return f"The user asked for an act, and {tool.name} only looks something up."
     undoing = stems & lexicon.UNDOING_VERBS - ({"off", "clear", "stop"} if reads(tool) is not False else set())
     if undoing and lexicon.UNDOING_VERBS.isdisjoint(own):
         return f"The user asked to undo something, which {tool.name} does not do."

@@ -72,12 +72,13 @@ class Naming:
         return max((name for name in scores if scores[name] >= least), key=scores.__getitem__, default="")
 
     def parts(self, said: Utterance) -> list[Part]:
-        """A clause that names no tool belongs with the one before it. So does the rest of a message's text."""
+        """A clause that names no tool belongs with the one before it. So do "and call it tea", and a message's text."""
         parts: list[Part] = []
         for clause in said.clauses:
             end = self.reported(said, range(parts[-1].words.start if parts else 0, clause.stop))
             tool = self.best(said.words[clause.start : end])
-            if parts and not (tool and parts[-1].tool):
+            amends = any(word.folded == "it" for word in said.words[clause.start + 2 : min(clause.start + 3, end)])
+            if parts and (amends or not (tool and parts[-1].tool)):
                 parts[-1] = Part(range(parts[-1].words.start, clause.stop), parts[-1].tool or tool)
             else:
                 parts.append(Part(clause, tool))

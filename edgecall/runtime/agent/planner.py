@@ -52,12 +52,13 @@ class Planner:
         if not any(part.tool for part in parts):
             return self._search(writer, messages, grounds, on_text)
         apart = any(self._catalogue.among_others(part.tool) is not toolbox for part in parts)
-        if apart and (step := self._by_parts(writer, messages, grounds, parts, None)):
-            return step
+        second = self._by_parts(writer, messages, grounds, parts, None) if apart else None
+        if second and self._is_sound(second):
+            return second
         first = self.attempt(writer, toolbox, messages, grounds)
         if first.refused or (self._is_sound(first) and not self._left_out(first, grounds, parts)):
             return first
-        second = None if apart else self._by_parts(writer, messages, grounds, parts, first)
+        second = second if apart else self._by_parts(writer, messages, grounds, parts, first)
         return second if second and (self._is_sound(second) or not self._is_sound(first)) else first
 
     def link(self, writer: Writer, messages: Sequence[Message], link: chains.Link, results: Sequence[Any]) -> Step:

@@ -26,6 +26,7 @@ class Checked:
         self.chances = chances
         self.source = source
         self.words: set[int] = set()  # of the request, that its values came from
+        self.copied: set[int] = set()  # those of them that are free text, and so say nothing of the tool
         self.borrowed = False  # whether any value came from elsewhere
         self.objections: list[Objection] = []
         self._proposed = proposed
@@ -56,7 +57,7 @@ class Checked:
             if not found and grounds.lends(slot, value, chance):
                 found, self.borrowed = Support(value), True
             if found:
-                self._keep(key, found, chance if found.value == value else _MENDED)
+                self._keep(key, found, _weight(slot, value, found, chance))
 
     def complete(self, taken: set[int]) -> None:
         """Fills arguments from the words that no call has `taken`, where these leave no choice."""
@@ -74,12 +75,43 @@ class Checked:
             if not slot.required and slot.key not in self._arguments and self._has_number_for(slot):
                 self.objections.append(Objection(f"{self.tool.name}({slot.key}): unclear", self.call, slot.key))
 
+    @property
+    def lacking(self) -> bool:
+        return any(key not in self._arguments for key in self._slot.shape.required)
+
+    def absorb(self, other: Checked) -> bool:
+        """Takes in a call that is only the other half of this one."""
+        clash = any(self._arguments.get(key, value) != value for key, value in other._arguments.items())
+        if other.tool is not self.tool or clash or other.objections or not (self.lacking or other.lacking):
+            return False
+        self._arguments |= other._arguments
+        self.words |= other.words
+        self.copied |= other.copied
+        return True
+
+    def leaves_a_number(self, calls: int) -> bool:
+        """Whether its clause has a number that no call uses, and that counts neither things nor its `calls`."""
+        source = self.source
+        return any(
+            source.is_free(amount.words)
+            and source.distance(amount.words.start)[0] < 0.5
+            and not (amount.value == calls and not amount.unit)
+            and not (amount.implied or quantities.counts_other(source, self._slot, amount))
+            for amount in source.amounts
+        )
+
     def _keep(self, key: str, found: Support, chance: float) -> None:
         if found.words and not self.words:
             self.source.near = min(found.words)
         self._arguments[key] = found.value
         self._factors.append(chance)
         self.words |= found.words
+        slot = self._slot.member(key)
+        if any(
+            each.shape.type in ("string", "any") and not each.shape.enum
+            for each in (slot, slot.item if slot.shape.items else slot)
+        ):
+            self.copied |= found.words
 
     def _has_number_for(self, slot: Slot) -> bool:
         left = quantities.candidates(self.source, slot)
@@ -91,6 +123,15 @@ class Checked:
             return False
         anywhere = replace(self.source, taken=set(self.source.taken), heed_negation=False)
         return values.support(anywhere, slot, value, chance) is not None
+
+
+def _weight(slot: Slot, value: Any, found: Support, chance: float) -> float:
+    """What a value with evidence counts for in the confidence."""
+    if isinstance(value, list | dict):  # their tokens are mostly punctuation, which has many right spellings
+        return math.sqrt(chance)
+    if found.value != value:
+        return _MENDED
+    return max(chance, _MENDED) if slot.shape.enum and found.words else chance
 
 
 def _alike(one: Slot, other: Slot) -> bool:

@@ -9,6 +9,7 @@ from edgecall.runtime.agent.language.lexicon import ARTICLES, agreeing, fold, is
 from edgecall.runtime.agent.wording import spoken
 from edgecall.runtime.wire.relevance import stem, words
 
+_UNDECIDED = listed("set change adjust switch toggle turn")
 _SWITCHING = listed("turn switch put flip turning switching")
 
 
@@ -70,7 +71,9 @@ def boolean(source: Source, slot: Slot, value: bool, chance: float) -> Support |
             raise Contradicted
         return found
     # To ask for a light at half brightness is to ask for it on. Nothing is switched off or unlocked by implication.
-    implied = value and "on" in _sides(slot)[0]
+    said = source.said.words
+    undecided = any(word.folded in _UNDECIDED for word in said) and all(each.implied for each in source.amounts)
+    implied = value and "on" in _sides(slot)[0] and not undecided
     return Support(value) if slot.required and chance >= SURE and (implied or source.said.foreign) else None
 
 
@@ -97,7 +100,7 @@ def _sides(slot: Slot) -> tuple[frozenset[str], frozenset[str]]:
     """The stems that mean true, and those that mean false."""
     yes, no = slot.gloss(True) | frozenset(words(slot.key)), slot.gloss(False)
     polar = frozenset(filter(is_polar, words(slot.key))) or frozenset(filter(is_polar, yes))
-    yes = polar | (yes - slot.about) if polar else yes
+    yes = polar | (yes - slot.names) if polar else yes
     no = frozenset(filter(is_polar, no)) or no - slot.about
     true = frozenset[str]().union(*map(agreeing, yes))
     false = frozenset[str]().union(*map(agreeing, no), *map(opposites, yes))

@@ -4,9 +4,10 @@ import math
 
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
-from edgecall.runtime.agent.language.amounts import CLOCK, Amount
+from edgecall.runtime.agent.language.amounts import CLOCK, UNITS, Amount
 from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing
 from edgecall.runtime.wire.numbers import numbers
+from edgecall.runtime.wire.relevance import words
 from edgecall.runtime.wire.schema import NO_DEFAULT
 
 
@@ -19,7 +20,10 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
         if any(math.isclose(value, each) for each in _readings(amount, slot))
         and (not amount.implied or value != 1 or _counts(source, slot, amount))
     ]
-    if given:
+    named = [amount for amount in candidates(source, slot) if _is_counted(source, slot, amount)]
+    if given and (
+        not named or any(amount in named for amount in given) or any(is_named(source, slot, a) for a in given)
+    ):
         return Support(value, frozenset(min(given, key=lambda a: (a.implied, source.distance(a.words.start))).words))
     if candidates(source, slot):
         return None
@@ -35,7 +39,7 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     if len(left) > 1:
         left = [each for each in left if source.distance(each.words.start)[0] < 0.5]
     named = [amount for amount in left if is_named(source, slot, amount)]
-    left = named or [amount for amount in left if not by_name and not _counts_other(source, slot, amount)]
+    left = named or [amount for amount in left if not by_name and not counts_other(source, slot, amount)]
     return Support(left[0].in_unit(slot.unit), frozenset(left[0].words)) if len(left) == 1 else None
 
 
@@ -51,8 +55,17 @@ def candidates(source: Source, slot: Slot, *, implied: bool = False) -> list[Amo
 def is_named(source: Source, slot: Slot, amount: Amount) -> bool:
     if amount.unit and slot.unit:
         return True
+    if slot.counting and amount.words.stop in source.taken and not amount.unit:  # "two lattes"
+        return True
+    if amount.unit == UNITS["percent"] and _bounds(slot) == (0, 100) and "100" in f"{slot.shape.keywords}":
+        return True
     around = source.said.words[max(0, amount.words.start - 2) : amount.words.stop + 1]
     return any(word.stem in slot.own - slot.about or word.folded in slot.name for word in around)
+
+
+def _is_counted(source: Source, slot: Slot, amount: Amount) -> bool:
+    """Whether the argument's name follows an amount, as in "six sided"."""
+    return any(word.stem in words(slot.key) for word in source.said.words[amount.words.stop : amount.words.stop + 1])
 
 
 def _suits(amount: Amount, slot: Slot) -> bool:
@@ -60,8 +73,7 @@ def _suits(amount: Amount, slot: Slot) -> bool:
         return not {"hour", "minute", "time"}.isdisjoint(slot.name)
     if amount.unit and slot.unit:
         return amount.unit.measure == slot.unit.measure
-    counted = not {"people", "quantity", "count", "guests"}.isdisjoint(slot.name)
-    return not (amount.unit and counted)
+    return not (amount.unit and (slot.counting or "how many" in slot.shape.description.lower()) and not slot.unit)
 
 
 def _readings(amount: Amount, slot: Slot) -> list[float]:
@@ -91,13 +103,13 @@ def _counts(source: Source, slot: Slot, amount: Amount) -> bool:
     said, after = source.said.words, amount.words.stop
     if said[amount.words.start].folded not in ("a", "an"):
         return True
-    counting = not {"count", "quantity", "qty"}.isdisjoint(slot.name)
-    return counting or any(word.stem in slot.own - slot.about for word in said[after : after + 1])
+    return slot.counting or any(word.stem in slot.own - slot.about for word in said[after : after + 1])
 
 
-def _counts_other(source: Source, slot: Slot, amount: Amount) -> bool:
+def counts_other(source: Source, slot: Slot, amount: Amount) -> bool:
     """As in "a timer for my 3 eggs"."""
     said, after = source.said.words, amount.words.stop
     if amount.unit or after == len(said) or said[after].clause != said[after - 1].clause or after in source.taken:
         return False
-    return not said[after].filler and said[after].stem not in slot.own | slot.about and slot.unit is not None
+    word = said[after]
+    return not word.filler and word.stem not in slot.own | slot.about and word.folded not in ("on", "off", "under")

@@ -14,6 +14,12 @@ from edgecall.runtime.wire.schema import ANY, Shape
 
 _PROSE = listed("body text message msg content note description comment subject question prompt reason summary phrase")
 _TIMES = listed("time when date datetime deadline due")
+_CODES = listed("code id ref reference plate no number symbol ticker pin")
+_LABELS = listed("name label title")
+_ORIGINS = listed("from origin source src departure")
+_DESTINATIONS = listed("to dest destination target recipient arrival payee")
+_COUNTS = listed("count quantity qty copies")
+_EXAMPLES = re.compile(r"(?i)keywords:|examples?\b|e\.g\.|such as|\blike\b|[(:]")
 _PIECES = re.compile(r"[,;.](?:\s|$)|\bor\b|\band\b|\botherwise\b")
 
 
@@ -24,6 +30,12 @@ class Support(NamedTuple):
     words: frozenset[int] = frozenset()
 
 
+class _Owner(NamedTuple):
+    name: str
+    description: str
+    shape: Shape
+
+
 @dataclass(frozen=True, eq=False)
 class Slot:
     """One place for a value, at any depth of a tool's arguments."""
@@ -31,21 +43,26 @@ class Slot:
     key: str
     shape: Shape
     required: bool
-    tool_name: str
-    tool_description: str
+    tool: _Owner
+    listed: bool = False  # whether it is an item of a list
 
     def member(self, key: str) -> Slot:
         form = self.shape.option("object") or ANY
-        return _slot(key, form.member(key) or ANY, key in form.required, self.tool_name, self.tool_description)
+        return _slot(key, form.member(key) or ANY, key in form.required, self.tool)
 
     @property
     def members(self) -> list[Slot]:
         return [self.member(key) for key in self.shape.properties]
 
     @property
+    def siblings(self) -> list[Slot]:
+        """All the tool's arguments."""
+        return _slot("", self.tool.shape, True, self.tool).members
+
+    @property
     def item(self) -> Slot:
         form = self.shape.option("array") or ANY
-        return _slot(self.key, form.items or ANY, True, self.tool_name, self.tool_description)
+        return _slot(self.key, form.items or ANY, True, self.tool, True)
 
     @property
     def numeric(self) -> bool:
@@ -62,13 +79,22 @@ class Slot:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """The stems of the argument's name and the tool's. They name a kind of thing, and so are no value."""
-        return frozenset(words(f"{self.key} {self.tool_name}"))
+        """The stems of the names of the tool and its arguments. They name a kind of thing, and so are no value."""
+        return frozenset(words(" ".join([self.key, self.tool.name, *self.tool.shape.properties])))
 
     @cached_property
     def about(self) -> frozenset[str]:
         """The stems that speak of the tool."""
-        return frozenset(words(f"{self.tool_name} {self.tool_description}"))
+        return frozenset(words(f"{self.tool.name} {self.tool.description}"))
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """The stems by which the tool is described, short of any examples."""
+        return self.names.union(words(_EXAMPLES.split(self.tool.description)[0]))
+
+    @cached_property
+    def counting(self) -> bool:
+        return self.numeric and not _COUNTS.isdisjoint(self.name)
 
     @cached_property
     def prose(self) -> bool:
@@ -79,6 +105,30 @@ class Slot:
     def timely(self) -> bool:
         clues = [*self.name[-1:], *self.shape.description.lower().replace(",", " ").split()[:1]]
         return self.shape.type == "string" and not self.shape.enum and not _TIMES.isdisjoint(clues)
+
+    @cached_property
+    def coded(self) -> bool:
+        """Whether it takes an identifier."""
+        return not _CODES.isdisjoint(self.name[-1:])
+
+    @cached_property
+    def direction(self) -> str:
+        """The preposition, "from" or "to", that goes with one of a pair such as origin and destination."""
+        names = {word for key in self.tool.shape.properties for word in spoken(key).split()}
+        if _ORIGINS.isdisjoint(names) or _DESTINATIONS.isdisjoint(names):
+            return ""
+        return "from" if _ORIGINS.intersection(self.name) else "to" if _DESTINATIONS.intersection(self.name) else ""
+
+    @cached_property
+    def introductions(self) -> frozenset[str]:
+        """The words after which a person gives this value, as in "called eggs"."""
+        if self.prose:
+            return listed("saying")
+        if self.direction:
+            return listed(self.direction)
+        if self.key.lower() in _LABELS:
+            return listed("name named called label labelled labeled titled")
+        return frozenset()
 
     @cached_property
     def unit(self) -> Unit | None:
@@ -94,7 +144,7 @@ class Slot:
 
 
 def arguments_of(tool: Declaration) -> Slot:
-    return _slot("", tool.shape, True, tool.name, tool.description)
+    return _slot("", tool.shape, True, _Owner(tool.name, tool.description, tool.shape))
 
 
 _slot = lru_cache(4096)(Slot)

@@ -1,17 +1,31 @@
 """Evidence for strings: a copy of the user's words, a slip in copying them, or a known kind of rewording."""
 
+import itertools
+import operator
 import re
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from os.path import commonprefix
 
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import SURE, Source
 from edgecall.runtime.agent.language import times
-from edgecall.runtime.agent.language.lexicon import ARTICLES, VAGUE, listed, synonyms
+from edgecall.runtime.agent.language.lexicon import (
+    ACTING_VERBS,
+    ARTICLES,
+    JOINERS,
+    LIGHT_VERBS,
+    SOMETIME,
+    VAGUE,
+    listed,
+    synonyms,
+)
 from edgecall.runtime.agent.language.utterance import Utterance, Word
 
 _LEADS = listed("saying called named titled labelled labeled")
+_DEGREES = listed("im its too so very feeling")
 _CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
+_FORMATTED = re.compile("YYYY|HH|ISO|24|format|pattern")
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
 _MOST_COMPARED = 400  # words; a slip is not looked for in a longer text
 
@@ -37,51 +51,129 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
     )
 
 
-def find(source: Source, slot: Slot) -> Support | None:
-    """The one time of day, or the one quotation, that is left for an argument that takes such a thing."""
-    said, found = source.said, []
-    if slot.timely and not re.search(r"YYYY|HH|ISO|24", slot.shape.description) and "format" not in slot.shape.keywords:
+def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
+    """The one text that is introduced as an argument's; or, unless `by_name`, the one time or quotation for it."""
+    said = source.said
+    found = [(words, said.spelling(words)) for words in itertools.islice(_introduced(source, slot), 2)]
+    if not by_name and slot.timely and not _FORMATTED.search(f"{slot.shape.description} {[*slot.shape.keywords]}"):
         found = [(said.between(*match.span()), match[0]) for match in times.WHEN.finditer(said.text)]
-    elif slot.prose and (quoted := [at for at, word in source.free_words() if word.quote]):
-        found = list({said.quotation(at) or (range(0), "") for at in (quoted[0], quoted[-1])})
+    elif not by_name and slot.prose and (quoted := [at for at, word in source.free_words() if word.quote]):
+        found = list({said.quotation(at) for at in (quoted[0], quoted[-1])})
     found = [(words, text) for words, text in found if source.is_free(words)]
     return Support(found[0][1], frozenset(found[0][0])) if len(found) == 1 else None
 
 
-def is_empty(slot: Slot, words: list[Word], before: str = "") -> bool:
-    """Whether words only stand in for a value, as "something" does, or "a drink" where a drink's name is wanted."""
-    if any(
-        word.quote or (word.text[0].isupper() and word.start and word.filler and word.text != "I") for word in words
-    ):
+def _introduced(source: Source, slot: Slot) -> Iterator[range]:
+    """What follows "saying" to the end, or a word such as "called" up to the next small word."""
+    words = source.said.words
+    for at, word in source.free_words():
+        after = words[at + 1 : at + 8]
+        if not after or source.distance(at)[0] > 2:
+            continue
+        if slot.prose:
+            told = word.stem in slot.about and source.said.text[word.end : word.end + 2] == ": "
+            if (word.folded in slot.introductions or told) and len(source.said.clauses) - word.clause <= 1 + told:
+                yield range(at + 1, len(words))
+        elif word.folded in slot.introductions:
+            start = at + 1 + (after[0].folded in ("is", "it", "of", "the"))
+            run = itertools.takewhile(lambda each: _is_plain(source, slot, each), range(start, min(at + 8, len(words))))
+            if (found := list(run)) and (found[-1] + 1 == len(words) or _ends_name(source, found[-1] + 1)):
+                yield range(start, found[-1] + 1)
+
+
+def _is_plain(source: Source, slot: Slot, at: int) -> bool:
+    word, before = source.said.words[at], source.said.words[at - 1]
+    small = word.filler or word.folded in ("on", "off", "under") or word.stem in slot.about | slot.names
+    return at not in source.taken and word.clause == before.clause and not small and not word.text.isdigit()
+
+
+def _ends_name(source: Source, at: int) -> bool:
+    word = source.said.words[at]
+    return word.clause != source.said.words[at - 1].clause or word.folded in ("to", "from", "for", "at", "please")
+
+
+def is_empty(slot: Slot, words: Sequence[Word], *, strict: bool = True) -> bool:
+    """Whether words only stand in for a value, as "something" does, or "a drink" where a drink's name is wanted.
+
+    Unless `strict`, as for an answer, it takes the names of the tool and its arguments to make a word empty.
+    """
+    if any(word.quote or (word.start and _is_name(word) and word.stem not in slot.names) for word in words):
         return False
-    kinds = slot.names | slot.about if {before, words[0].folded} & {"a", "an", "some", "any"} else slot.names
-    hollow = [word.folded in VAGUE | ARTICLES or not kinds.isdisjoint(synonyms(word.stem)) for word in words]
+    kinds, vague = slot.names, VAGUE | ARTICLES
+    if strict and not slot.prose:
+        kinds, vague = slot.kinds, vague if slot.timely else vague | SOMETIME
+    hollow = [word.folded in vague or not kinds.isdisjoint(synonyms(word.stem)) for word in words]
     if slot.prose and not any(hollow):
         return False
-    return all(empty or word.filler or word.folded in ("on", "off") for empty, word in zip(hollow, words, strict=True))
+    small = [word.filler or (word.stem in LIGHT_VERBS | ACTING_VERBS and any(hollow)) for word in words]
+    return all(map(operator.or_, hollow, small))
 
 
-def _copied(source: Source, slot: Slot, value: str, words: range) -> Support | None:
-    said, whole = source.said, words
-    if slot.prose and (quotation := said.quotation(words.start)) and len(quotation[0]) > len(words):
-        whole, value = quotation
-        words = whole
+def _is_name(word: Word) -> bool:
+    return (word.text.istitle() and len(word.folded) > 1 and word.folded[0] != "i") or (
+        word.text.isupper() and 1 < len(word.text) < 4
+    )
+
+
+def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | None:
+    """A value that stands in the text, with its ends put right."""
+    said = source.said
+    if slot.prose and said.words[found.start].quote and len((quotation := said.quotation(found.start))[0]) > len(found):
+        found, value = quotation
+    words = _whole_time(source, slot, found) if slot.timely else _whole_phrase(source, slot, found)
     while words and (words.start in source.taken or (len(words) > 1 and said.words[words.start].folded in _LEADS)):
         words = words[1:]
     while words and words[-1] in source.taken:
         words = words[:-1]
-    if not words or not source.is_free(words):
+    if not words or not source.is_free(words) or not _suits(said, slot, words):
         return None
-    value = value if words == whole else said.spelling(words)
-    if is_empty(slot, said.words[words.start : words.stop], said.words[words.start - 1].folded if words.start else ""):
-        return None
-    if slot.timely and not said.foreign and (not times.is_timely(value) or _corrects(said, words)):
-        return None
-    return Support(value, frozenset(words))
+    return Support(value if words == found else said.spelling(words), frozenset(words))
 
 
-def _corrects(said: Utterance, words: range) -> bool:
-    return any(start in words[1:] for start in said.corrections)
+def _suits(said: Utterance, slot: Slot, words: range) -> bool:
+    before = said.words[words.start - 1].folded if words.start else ""
+    text = said.spelling(words)
+    inside = said.words[words.start : words.stop]
+    if is_empty(slot, inside) or (slot.prose and _holds_the_command(said, slot, words)):
+        return False
+    if text.islower() and not slot.prose and not slot.introductions and _DEGREES & {before, inside[0].folded}:
+        return False  # "I'm thirsty" and "too quiet" tell a state
+    if slot.direction and before in ("from", "to") and before != slot.direction:
+        return False
+    if slot.coded and len(words) > 1 and not re.search(r"\d|^[!-~]+$|^[A-Z ]+$", text):
+        return False
+    corrects = any(start in words[1:] for start in said.corrections)
+    return not slot.timely or said.foreign or (times.is_timely(text) and not corrects)
+
+
+def _holds_the_command(said: Utterance, slot: Slot, words: range) -> bool:
+    """Whether a message's text would be the very words that ask for a message."""
+    naming = [at for at, word in enumerate(said.words) if not slot.names.isdisjoint(synonyms(word.stem))]
+    quoted = said.words[words.start].quote
+    return not quoted and ((bool(naming) and naming[0] in words) or said.words[words[-1]].folded == "to")
+
+
+def _whole_phrase(source: Source, slot: Slot, words: range) -> range:
+    """With the rest of a noun phrase that the model cut short, or the count before an item of a list."""
+    said, start, stop = source.said.words, words.start, words.stop
+    while slot.prose and stop < len(said) and said[stop].text.islower() and _is_plain(source, slot, stop):
+        if said[stop].quote != said[start].quote or times.is_timely(said[stop].text) or said[stop].folded in JOINERS:
+            break
+        stop += 1
+    if slot.listed and not any(each.numeric for each in slot.siblings):
+        counts = (each.words for each in source.amounts if each.words.stop == start and not each.implied)
+        start = next((count.start for count in counts if source.is_free(count)), start)
+    return range(start, stop)
+
+
+def _whole_time(source: Source, slot: Slot, words: range) -> range:
+    """With the day or the "pm" that the model left off, unless another argument is there to take it."""
+    if sum(each.timely for each in slot.siblings) == 1:
+        for match in times.WHEN.finditer(source.said.text):
+            whole = source.said.between(*match.span())
+            if words.start in whole and words[-1] in whole and not re.search("(?i)today|tonight", match[0]):
+                return whole
+    return words
 
 
 def _coded(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
@@ -122,7 +214,7 @@ def _rearranged(source: Source, slot: Slot, value: str, parts: list[Word]) -> Su
     """The user's words in another form or order: "I am late" for "I'm late", light.kitchen for "kitchen light"."""
     places = {word.stem: at for at, word in source.free_words()}
     needed = [part.stem for part in parts if not part.filler]
-    if not needed or is_empty(slot, parts) or not all(stem in places for stem in needed):
+    if len(parts) < 2 or not needed or is_empty(slot, parts) or not all(stem in places for stem in needed):
         return None
     return Support(value, frozenset(places[stem] for stem in needed))
 

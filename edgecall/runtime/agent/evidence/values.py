@@ -33,11 +33,11 @@ def find(source: Source, slot: Slot, *, by_name: bool = False) -> Support | None
     """The value that the words give without the model's help, where they leave no choice. It takes those words."""
     if slot.numeric:
         return _take(source, quantities.find(source, slot, by_name=by_name))
+    if slot.shape.type == "string" and not slot.shape.enum:
+        return _take(source, texts.find(source, slot, by_name=by_name))
     if by_name:
         return None
-    if slot.shape.type == "boolean":
-        return choices.truth(source, slot)
-    return _take(source, choices.find(source, slot) if slot.shape.enum else texts.find(source, slot))
+    return choices.truth(source, slot) if slot.shape.type == "boolean" else _take(source, choices.find(source, slot))
 
 
 def in_order(slot: Slot, values: Mapping[str, Any], chances: Mapping[str, float]) -> list[str]:

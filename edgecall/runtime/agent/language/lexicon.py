@@ -29,8 +29,10 @@ JOINERS = listed("and then also plus but so afterwards")
 ARTICLES = listed("a an the some my our your any")
 VAGUE = listed(
     """something anything someone somebody anyone somewhere anywhere whatever thing things stuff few bit here there else
-    unknown none null user default please"""
+    nothing everything outside inside nearby unknown none null user default please quick short new nice cold hot little
+    current currently latest local later soon again"""
 )
+SOMETIME = listed("""today tonight tomorrow morning afternoon evening weekend week moment minute while""")
 # They point at something that was said before, or that a call is yet to return.
 POINTERS = listed("it that there him her them they he she those same again too instead also one")
 FOREIGN = listed(
@@ -48,8 +50,9 @@ READING_VERBS = stems(
 ACTING_VERBS = stems(
     """set turn switch start stop add put create make send book order buy pay play open close lock unlock delete remove
     cancel call print move run change update submit schedule reserve transfer take record log enable disable toggle
-    release renew tune control adjust arm launch request raise register"""
+    release renew sell tune control adjust arm launch request raise register"""
 )
+COMMITTING_VERBS = stems("buy sell order book reserve pay transfer")
 UNDOING_VERBS = stems(
     "cancel delete remove stop pause clear undo erase abort unsend refund scrap off disable cancela annule lösche"
 )

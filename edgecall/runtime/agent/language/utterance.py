@@ -25,17 +25,19 @@ _CONTRACTED = frozenset(
 # group `at`, to the end of the clause. A later pattern overrides an earlier one.
 _OPENING = r"^(?:(?:and|then|also|but|so|oh|um|uh|hey|ok|okay|well|just|please|actually|now) )*"
 _SUBJECT = r"(?:i|we|he|she|they|it|my|our|his|her|their|the|that|someone|somebody|yesterday|last|earlier) "
-_WISH = r"(?:want|wanted|need|needed|like|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
+_WISH = r"(?:want|wanted|prefer|needs?|needed|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
+_STATE = r"(?:is|are|am|love|like|hate|own|works?|looks?|sounds?|seems?) "
+_COMPLAINT = r"(?:too|not|no|isnt|arent|cant|still|out|low|empty|missing|time|mood|go|going|\d+) "
 _PAST = r"(?:was|were|had|did|already|yesterday|ago|sent|went|took|bought|got|made|ran|told|paid|\w{2,}[^e ]ed) "
 _MOODS: list[tuple[Mood, re.Pattern[str]]] = [
     (mood, re.compile(pattern))
     for mood, pattern in [
-        ("remark", rf"{_OPENING}(?={_SUBJECT}|(?:im|its|this|were|ive) |(?:\w+ ){{1,2}}(?:is|are) )(?!.*\b{_WISH})"),
+        ("remark", rf"{_OPENING}(?!.*\b(?:{_WISH}|{_COMPLAINT}))(?=(?:im|its) |{_SUBJECT}(?:\w+ ){{0,5}}{_STATE}|(?:\w+ ){{1,2}}(?:is|are) )"),
         ("past", rf"{_OPENING}(?={_SUBJECT})(?!.*\b(?:{_WISH}|(?:is|are|am|be|ive) ))(?=.*\b{_PAST})"),
         ("question", rf"{_OPENING}(?!(?:how|what) about |why (?:not|dont) |is it (?:possible|ok) |is there |are you )"
                      r"(?=(?:who|whos|why|when|how|hows|what|whats|which|where|is|are|was|were|did|does|has) |do i )"),
         ("conditional", rf"{_OPENING}(?:only )?(?:if|unless) (?!you|its (?:not|ok|possible)|possible|so )"),
-        ("negated", r"(?<!why )\b(?:dont|do not|never|shouldnt|mustnt|no need|no longer|neednt|rather not|not to) "
+        ("negated", r"(?<!why )\b(?:dont|do not|never|shouldnt|mustnt|no need|no longer|neednt|rather not|rather you didnt|not to) "
                     r"(?!(?:forget|let me forget|know|mind|have(?! to)|care|worry|see|understand|remember) )"),
         ("negated", r"\b(?:should not|must not|didnt (?:ask|say|want)|refrain from|hold off|avoid|instead of|except) "),
         ("negated", rf"{_OPENING}(?:not|forget about|skip the|nobody|no(?! (?:wait|make|actually|i|the|just|to) )) "),
@@ -89,11 +91,9 @@ class Utterance:
     def spelling(self, words: range) -> str:
         return self.text[self.words[words[0]].start : self.words[words[-1]].end]
 
-    def quotation(self, index: int) -> tuple[range, str] | None:
+    def quotation(self, index: int) -> tuple[range, str]:
         """The words and the text of the quotation that a word is in."""
-        if not (number := self.words[index].quote):
-            return None
-        match = next(itertools.islice(_QUOTED.finditer(self.text), number - 1, None))
+        match = next(itertools.islice(_QUOTED.finditer(self.text), self.words[index].quote - 1, None))
         return self.between(*match.span()), match[1] or match[2]
 
     def find(self, phrase: str) -> Iterator[range]:
