@@ -8,7 +8,8 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[2] / name) for name in ("android_demo", "tests")]
+sys.path.insert(0, str(Path(__file__).parents[2] / "android_demo"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from fakes import Obliging, say
 from scripted import call

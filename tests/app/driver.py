@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 APP = Path(__file__).parents[2] / "android_demo"
 PHONE = {"width": 390, "height": 844}
-PATIENCE = 120_000  # ms
+PATIENCE = 90_000  # ms
 
 
 def copy_app(folder):
@@ -29,7 +29,7 @@ def stage(app, bundle):
 def running(app, *arguments, prelude=""):
     """The address of the app's main.py. `prelude` is Python that runs before it."""
     boot = ["-c", f"{prelude}\nimport main\nmain.main()"] if prelude else ["main.py"]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])}
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     with (app / "errors.log").open("w+") as errors:
         command = [sys.executable, *boot, "--browser", *arguments]
         with subprocess.Popen(command, cwd=app, env=environment, stdout=subprocess.PIPE, stderr=errors) as process:

@@ -85,29 +85,28 @@ def the_benchmark(screen):
     screen.shows("I did not do it")
 
 
-ENDLESS = """
+STORYTELLER = """
 import edgecall, scripted
 from assistant.ui import window
 
-class Endless(scripted.Scripted):
+class Storyteller(scripted.Scripted):
     def decode(self, prompt, cancel=None, **options):
         for token in super().decode(prompt, cancel=cancel, **options):
             yield token
-            if b"END" in token.piece:
+            if b"#" in token.piece:
                 cancel.wait()
 
-def impatient(prompt):
-    window.KIOSK_IDLE_SECONDS = 1
-    return "Goodbye."
+def story(prompt):
+    window.KIOSK_IDLE_SECONDS = 1 if "Bye" in prompt else 3600
+    return "Farewell." if "Bye" in prompt else "<b>**Once**</b> upon a time # and never this"
 
-window.KIOSK_IDLE_SECONDS = 3600
-edgecall.load = lambda folder: Endless("<b>**Once**</b> upon a time END and never this", impatient)
+edgecall.load = lambda folder: Storyteller(story, repeat=True)
 """
 
 
 def test_a_kiosk_streams_stops_and_forgets(page, tiny_bundle, tmp_path):  # noqa: F811
     stage(app := copy_app(tmp_path), tiny_bundle)
-    with running(app, "--kiosk", prelude=ENDLESS) as address:
+    with running(app, "--kiosk", prelude=STORYTELLER) as address:
         with pytest.raises(urllib.error.HTTPError, match="404"):
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(urljoin(address, "/"))
         screen = Screen(page, address)
