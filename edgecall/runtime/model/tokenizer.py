@@ -24,7 +24,7 @@ KEY_BYTES = 8
 _KEY_MASKS = np.array([(1 << 64) - (1 << 8 * spare) for spare in range(KEY_BYTES)], np.uint64)
 _RUN, _GUESS_RUN = (re.compile(b"[%s]|[^%s]+" % (cuts, cuts)) for cuts in (CONTROLS, CONTROLS + b"0-9"))
 _REMEMBERED_RUNS, _REMEMBERED_LENGTH = 8192, 256
-_REUSED, _REUSED_LENGTH = 8, 1024
+_REUSED, _REUSED_LENGTH = 3, 1024  # each takes 3 MB in tokenizers 1.0, for a cache that cannot be switched off
 
 
 @dataclass(frozen=True)
