@@ -1,5 +1,6 @@
 """The decode loop."""
 
+import re
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
@@ -25,6 +26,7 @@ from edgecall.runtime.text import STOPS
 CHUNK = 64
 _NEARBY = 128  # the latest tokens, which the head always looks at
 _CONVERSATIONS = 2  # how many long prompts can be taken up where they were left
+_LETTER = re.compile(rb"[A-Za-z\x80-\xf4]")
 _STOP_BYTES = b"".join(STOPS)
 
 
@@ -155,7 +157,10 @@ class Engine:
     def _verify(self, job: Job, tree: Tree, hidden: Floats) -> Iterator[tuple[int, Token]]:
         """Follows the model's choices down the tree, until it chooses what was not guessed."""
         glance = self._head.glance(hidden, job.ids[-_NEARBY:] + tree.tokens)
-        doubtful = [bool(job.sampling) or chance < SURE for chance in glance.chance]
+        doubtful = [
+            bool(job.sampling) or chance < SURE or self._may_be_longer(tree, node, token)
+            for node, (token, chance) in enumerate(zip(glance.best, glance.chance, strict=True))
+        ]
         searched: dict[int, Scores] = {}
         node: int | None = 0
         while node is not None:
@@ -170,3 +175,7 @@ class Engine:
                 token, chance = self._chooser.choose(hidden[node], scores, job.constraint, job.sampling, job.random)
             yield node, Token(token, self._tokenizer.piece(token), chance)
             node = tree.child(node, token)
+
+    def _may_be_longer(self, tree: Tree, node: int, token: int) -> bool:
+        """A glance can be sure of a word's piece only because it lacks the rare token that the model wants."""
+        return tree.child(node, token) is None and bool(_LETTER.search(self._tokenizer.piece(token)))

@@ -13,8 +13,8 @@ import numpy as np
 from edgecall.runtime.model.arrays import Floats, Ints
 from edgecall.runtime.model.table import Table
 
-SURE = 0.999  # a glance's probability, from which the rest of the vocabulary is not searched
-_LEAST_RESCORED, _MOST_RESCORED = 16, 768
+SURE = 0.999  # a glance's probability, from which the rest of the vocabulary need not be searched
+_LEAST_RESCORED, _MOST_RESCORED = 16, 2048
 # In standard deviations of the shortlist's error. It is wide because a rare token that is right is the worst estimated.
 _MARGIN = 8.5
 _STRIDE = 16  # one token in so many stands for the tail
