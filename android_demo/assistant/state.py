@@ -42,6 +42,7 @@ class State:
             listener()
 
     def load(self) -> None:
+        self.problems.pop("importing", None)
         self._begin("loading", self._load)
 
     def send(self, text: str) -> bool:

@@ -25,7 +25,7 @@ REQUESTS = [
     "Turn off the flashlight",
     "Show Oslo on the map",
 ]
-ROUNDS = 3
+ROUNDS = 4
 
 # Milliseconds from the Enter key until the finished reply reaches the page, and until Flutter has laid it out.
 STOPWATCH = """

@@ -101,7 +101,7 @@ async def test_importing_from_storage(phone, tiny_bundle, tmp_path, monkeypatch)
     await phone.open_window()
     await phone.shows("No model yet")
     copy = await pick(whole[:5000])
-    await phone.shows("The model is damaged")
+    await phone.shows("The file is damaged")
     await until(lambda: not copy.exists())
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0))

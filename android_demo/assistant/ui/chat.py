@@ -15,7 +15,6 @@ EXAMPLES = ("Turn on the flashlight", "Set a timer for 10 minutes", "Show Centra
 class ChatScreen:
     def __init__(self, state: State, page: ft.Page) -> None:
         self._state = state
-        self._on_phone = bool(page.platform and page.platform.is_mobile())
         self._phone = [PhonePanel(state.phone)] if isinstance(state.phone, SimulatedPhone) else []
         self._panels: dict[Turn, TurnPanel] = {}
         examples = buttons(*map(self._example, EXAMPLES))
@@ -26,12 +25,15 @@ class ChatScreen:
         self._field = ft.TextField(
             hint_text="Type a request",
             on_submit=self._submit,
+            # With it, Enter sends and the box keeps the focus. On a phone, the keyboard should make way instead.
+            shift_enter=not (page.platform and page.platform.is_mobile()),
             on_change=state.changed,  # so that a kiosk is not cleared while someone types
+            max_lines=4,
             expand=True,
             filled=True,
             fill_color=ft.Colors.SURFACE_CONTAINER_HIGH,
             border=ft.OutlineInputBorder(side=ft.BorderSide.none(), border_radius=24),
-            content_padding=ft.Padding.symmetric(horizontal=18),
+            content_padding=ft.Padding.symmetric(horizontal=18, vertical=12),
         )
         self._send = ft.FilledIconButton(ft.Icon(ft.Icons.ARROW_UPWARD, semantics_label="Send"), on_click=self._submit)
         self._stop = ft.FilledTonalIconButton(
@@ -69,7 +71,5 @@ class ChatScreen:
     async def _submit(self) -> None:
         if self._state.send(self._field.value):
             self._field.value = ""
-        self._field.update()
-        if not self._on_phone:  # there, the keyboard would hide the answer
-            await self._field.focus()
-        await self._list.scroll_to(offset=0)
+            self._field.update()
+            await self._list.scroll_to(offset=0)

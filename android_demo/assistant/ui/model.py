@@ -13,7 +13,7 @@ from assistant.ui.style import Panel, buttons, caption, card, notice
 
 _TROUBLE: dict[type[Exception], tuple[ft.IconData, str]] = {
     bundles.Missing: (ft.Icons.INVENTORY_2_OUTLINED, "No model yet"),
-    bundles.Damaged: (ft.Icons.BROKEN_IMAGE_OUTLINED, "The model is damaged"),
+    bundles.Damaged: (ft.Icons.BROKEN_IMAGE_OUTLINED, "The {} is damaged"),
     bundles.DiskFull: (ft.Icons.SD_CARD_ALERT_OUTLINED, "Not enough space"),
 }
 
@@ -38,12 +38,12 @@ class ModelScreen(Panel):
             return self._waiting()
         parts = []
         if failure := state.problems.get("importing"):
-            parts.append(_trouble(failure, "The import did not finish"))
+            parts.append(_trouble(failure, "file"))
         if state.manifest:
             origin = "Imported model" if state.shelf.current == state.shelf.imported else "Built-in model"
             parts.append(notice(ft.Icons.VERIFIED_OUTLINED, origin, bundles.summary(state.manifest)))
         elif (problem := state.problems.get("loading")) and not failure:
-            parts.append(_trouble(problem, "The model did not load"))
+            parts.append(_trouble(problem, "model"))
         return ft.ListView([*parts, self._actions(), *self._help()], spacing=16)
 
     def _waiting(self) -> ft.Control:
@@ -86,6 +86,6 @@ def _discard_copy(file: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def _trouble(error: Exception, otherwise: str) -> ft.Control:
-    icon, title = _TROUBLE.get(type(error), (ft.Icons.ERROR_OUTLINE, otherwise))
-    return notice(icon, title, explain(error), alarming=not isinstance(error, bundles.Missing))
+def _trouble(error: Exception, subject: str) -> ft.Control:
+    icon, title = _TROUBLE.get(type(error), (ft.Icons.ERROR_OUTLINE, "The {} was not loaded"))
+    return notice(icon, title.format(subject), explain(error), alarming=not isinstance(error, bundles.Missing))
