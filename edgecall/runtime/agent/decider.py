@@ -57,7 +57,7 @@ class Decider:
             options = replace(options, tool_choice="none")
         if options.tool_choice not in MODES:
             self._format.grammar(self._declarations, options.tool_choice)  # refuses a name that is no tool's
-        writer = Writer(self.tools, options, usage, may_retry=not self.model.native)
+        writer = Writer(self.tools, options, usage, trained=self.model.native)
         templated = self._templated(messages)
         step = self._guarded.follow_up(writer, messages) if self._guarded else None
         if step is None and templated is not None:

@@ -90,7 +90,8 @@ class Dialogue:
         question = any(word.mood == "question" for word in said.words)
         command = any(word.stem in ACTING_VERBS | READING_VERBS for word in said.words[:3]) and len(said.words) > 1
         turning = bool(_TURNING.search(whole[:_LONGEST]))
-        if named == call.name or not (named or question or command):
+        fragment = bool(said.words) and said.words[0].folded in ("the", "to", "in", "at") or text.istitle()
+        if named == call.name or not ((named and not fragment) or question or command):
             return None
         if slot.prose and (_length(_TELLING, text) or not (named and (turning or question or command))):
             return None

@@ -43,7 +43,7 @@ class Inspector:
         self._tools = tools
         self._naming = naming
 
-    def inspect(self, step: Step, grounds: Grounds) -> Step:
+    def inspect(self, step: Step, grounds: Grounds, *, trained: bool) -> Step:
         if not step.calls or any(not each.call for each in step.objections):
             return step
         checked = self._distinct(self._gathered(step, grounds), grounds)
@@ -54,6 +54,10 @@ class Inspector:
         left = [
             word for at, word in enumerate(said) if at not in taken and word.meant and not self._speaks(word, names)
         ]
+        for each in () if trained else checked:
+            # Such a model makes up names, and the grammar bends them to a real one. Only the words can vouch for it.
+            if self._naming.best(word for word in rest if word.meant) == each.tool.name:
+                each.vouch()
         refusals = [self._refusal(each, checked, grounds, rest) for each in checked]
         doubts = [self._doubt(each, grounds, rest, left, alone=len(names) == 1) for each in checked]
         faults = [

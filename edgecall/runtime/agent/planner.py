@@ -1,5 +1,6 @@
 """Finds the calls for a request, under the guards: which tools the model sees, and what is tried if it fails."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,6 +10,8 @@ from edgecall.runtime.agent import chains, transcript, validation
 from edgecall.runtime.agent.catalogue import Catalogue
 from edgecall.runtime.agent.grounds import Grounds
 from edgecall.runtime.agent.guards import Guards, Inspector
+from edgecall.runtime.agent.language.lexicon import VAGUE
+from edgecall.runtime.agent.language.utterance import Word
 from edgecall.runtime.agent.naming import HINTED, Naming, Part, alone
 from edgecall.runtime.agent.records import Objection, Step
 from edgecall.runtime.agent.toolbox import OnText, Toolbox
@@ -18,6 +21,7 @@ from edgecall.runtime.agent.writer import Writer
 from edgecall.runtime.wire.formats import MODES
 from edgecall.runtime.wire.records import Message
 
+_ASKING = ("", "question")  # the moods in which words ask for something
 _GROUPS_TRIED = 4  # for a request that names no tool
 _MOST_PARTS = 6  # that are put to the model one by one
 _SURE = 0.6  # the confidence from which no other group is tried
@@ -51,15 +55,18 @@ class Planner:
         parts = self._naming.parts(grounds.said)
         if not any(part.tool for part in parts):
             return self._search(writer, messages, grounds, on_text)
-        apart = any(self._catalogue.among_others(part.tool) is not toolbox for part in parts)
-        second = self._by_parts(writer, messages, grounds, parts, None) if apart else None
+        wishes = self._wishes(grounds, parts) if writer.options.parallel or len(parts) == 1 else []
+        apart = any(self._catalogue.among_others(part.tool) is not toolbox for part in wishes)
+        second = self._by_parts(writer, messages, grounds, wishes) if apart else None
         if second and self._is_sound(second):
             return second
-        first = self.attempt(writer, toolbox, messages, grounds)
-        if first.refused or (self._is_sound(first) and not self._left_out(first, grounds, parts)):
+        first = self.attempt(writer, toolbox, messages, grounds, None if wishes else on_text)
+        if first.refused or (first.only_lacks_values and not self._has_more(first, grounds)):
             return first
-        second = second if apart else self._by_parts(writer, messages, grounds, parts, first)
-        return second if second and (self._is_sound(second) or not self._is_sound(first)) else first
+        if self._is_sound(first):
+            return self._completed(writer, messages, grounds, wishes, first)
+        tried = None if transcript.turn_starts(messages)[1:] or parts[1:] else toolbox
+        return (second if apart else self._by_parts(writer, messages, grounds, wishes, tried)) or first
 
     def link(self, writer: Writer, messages: Sequence[Message], link: chains.Link, results: Sequence[Any]) -> Step:
         """The call for a part of a request that waited for these results. It has none if it asks for no tool."""
@@ -86,7 +93,7 @@ class Planner:
     def attempt(
         self, writer: Writer, toolbox: Toolbox, messages: Sequence[Message], grounds: Grounds, on_text: OnText = None
     ) -> Step:
-        return self._inspector.inspect(writer.write(toolbox, messages, on_text), grounds)
+        return self._inspector.inspect(writer.write(toolbox, messages, on_text), grounds, trained=writer.trained)
 
     def afresh(self, writer: Writer, messages: Sequence[Message], text: str) -> Step:
         """The step for a request that has nothing to do with the turns before it."""
@@ -96,7 +103,7 @@ class Planner:
         """The values that the model finds in a text for a tool that is already chosen."""
         grounds = replace(self._grounds(writer, text), chosen=True)
         asking = _asking(messages, f"{spoken(name)} {text}")
-        return self.attempt(writer.choosing(name), self._catalogue.by_itself(name), asking, grounds)
+        return self.attempt(writer.choosing(name).leading_to(name), self._catalogue.by_itself(name), asking, grounds)
 
     def _grounds(self, writer: Writer, text: str) -> Grounds:
         return Grounds(self._naming.read(text), writer.options.facts, chosen=writer.options.tool_choice != "auto")
@@ -118,56 +125,69 @@ class Planner:
         return steps[0]
 
     def _by_parts(
-        self, writer: Writer, messages: Sequence[Message], grounds: Grounds, parts: Sequence[Part], first: Step | None
+        self,
+        writer: Writer,
+        messages: Sequence[Message],
+        grounds: Grounds,
+        parts: Sequence[Part],
+        tried: Toolbox | None = None,
     ) -> Step | None:
-        """Each part as a request of its own, with only the tool that it names. None unless that gives calls."""
-        said = grounds.said
-        wanted = [part for part in parts if self._is_wish(grounds, part)]
-        if not 0 < len(wanted) <= _MOST_PARTS or said.withdrawal is not None:
-            return None
-        if any(word.mood == "conditional" for word in said.words):
-            return None
+        """Each part as a request of its own: among other tools, then with only its own. None unless all give calls."""
         steps = []
-        for part in wanted:
-            text = alone(said, part.words)
-            own = replace(grounds, said=self._naming.read(text)) if parts[1:] else grounds
-            step = Step()
-            for toolbox in dict.fromkeys(
-                [self._catalogue.among_others(part.tool), self._catalogue.by_itself(part.tool)]
-            ):
-                seen = (
-                    first
-                    and not parts[1:]
-                    and toolbox is self._ranked(grounds)[0]
-                    and not transcript.turn_starts(messages)[1:]
-                )
-                if not seen and not self._is_sound(step) and not step.refused:
-                    step = self.attempt(writer, toolbox, _asking(messages, text), own)
-            if not step.calls or any(not each.call for each in step.objections):
+        for part in parts:
+            text = alone(grounds.said, part.words)
+            own, step = replace(grounds, said=self._naming.read(text)), Step()
+            shown = dict.fromkeys([self._catalogue.among_others(part.tool), self._catalogue.by_itself(part.tool)])
+            for toolbox in shown:
+                if (toolbox is not tried or not writer.trained) and not (self._is_sound(step) or step.refused):
+                    step = self.attempt(writer.leading_to(part.tool), toolbox, _asking(messages, text), own)
+            if not (self._is_sound(step) or step.only_lacks_values):
                 return None
             steps.append(step)
-        joined = Step(
-            calls=tuple(call for step in steps for call in step.calls),
-            objections=tuple(each for step in steps for each in step.objections),
-            confidence=math.prod(step.confidence for step in steps),
-        )
-        return joined if len({repr(call) for call in joined.calls}) == len(joined.calls) or not steps[1:] else None
+        return _joined(steps)
 
-    def _is_wish(self, grounds: Grounds, part: Part) -> bool:
-        words = grounds.said.words[part.words.start : part.words.stop]
-        return self._naming.scores(word for word in words if word.mood in ("", "question"))[part.tool] >= HINTED
+    def _completed(
+        self, writer: Writer, messages: Sequence[Message], grounds: Grounds, parts: Sequence[Part], step: Step
+    ) -> Step:
+        """With calls for the parts that name a tool in words which the step does not account for."""
+        left_out = [part for part in parts if self._naming.best(self._left(step, grounds, part.words)) == part.tool]
+        if not left_out or not writer.options.parallel:
+            return step
+        more = self._by_parts(writer, messages, grounds, left_out)
+        # Without an "and", the words may only be a reason, as in "no music, so turn on the radio".
+        listed = all(grounds.said.words[part.words.start].folded in ("and", "then") for part in left_out)
+        return (more and (listed or self._is_sound(more)) and _joined([step, more])) or step
 
-    def _left_out(self, step: Step, grounds: Grounds, parts: Sequence[Part]) -> bool:
-        """Whether a part names a tool in words that the calls do not account for."""
-        for part in parts:
-            words = grounds.said.words[part.words.start : part.words.stop]
-            left = [word for word in words if word.start in step.unexplained and word.mood in ("", "question")]
-            if self._naming.best(left) == part.tool:
-                return True
-        return False
+    def _wishes(self, grounds: Grounds, parts: Sequence[Part]) -> list[Part]:
+        """The parts that can be put to the model by themselves: none, if one qualifies another."""
+        said = grounds.said
+        if said.withdrawal is not None or any(word.mood == "conditional" for word in said.words):
+            return []
+        asking = [[word for word in said.words[p.words.start : p.words.stop] if word.mood in _ASKING] for p in parts]
+        wishes = [p for p, words in zip(parts, asking, strict=True) if self._naming.scores(words)[p.tool] >= HINTED]
+        return wishes if len(wishes) <= _MOST_PARTS else []
+
+    def _left(self, step: Step, grounds: Grounds, words: range) -> list[Word]:
+        said = grounds.said.words[words.start : words.stop]
+        return [word for word in said if word.start in step.unexplained and word.mood in _ASKING and not word.filler]
+
+    def _has_more(self, step: Step, grounds: Grounds) -> bool:
+        """Whether the request has words in which another try could find the values that a step lacks."""
+        return any(word.folded not in VAGUE for word in self._left(step, grounds, range(len(grounds.said.words))))
 
     def _is_sound(self, step: Step) -> bool:
         return bool(step.calls) and not step.objections and step.confidence >= self._guards.threshold
+
+
+def _joined(steps: Sequence[Step]) -> Step | None:
+    """Several steps as one, unless two of them make the same call."""
+    if not steps or any(call in other.calls for one, other in itertools.combinations(steps, 2) for call in one.calls):
+        return None
+    return Step(
+        calls=tuple(call for step in steps for call in step.calls),
+        objections=tuple(each for step in steps for each in step.objections),
+        confidence=math.prod(step.confidence for step in steps),
+    )
 
 
 def _asking(messages: Sequence[Message], text: str) -> list[Message]:

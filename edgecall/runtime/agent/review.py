@@ -79,6 +79,10 @@ class Checked:
     def lacking(self) -> bool:
         return any(key not in self._arguments for key in self._slot.shape.required)
 
+    def vouch(self) -> None:
+        """Takes the tool on other evidence than the model's."""
+        self._factors[0] = max(self._factors[0], _MENDED)
+
     def absorb(self, other: Checked) -> bool:
         """Takes in a call that is only the other half of this one."""
         clash = any(self._arguments.get(key, value) != value for key, value in other._arguments.items())
@@ -96,6 +100,7 @@ class Checked:
             source.is_free(amount.words)
             and source.distance(amount.words.start)[0] < 0.5
             and not (amount.value == calls and not amount.unit)
+            and source.said.words[amount.words.start].folded != "a"  # "for a second"
             and not (amount.implied or quantities.counts_other(source, self._slot, amount))
             for amount in source.amounts
         )

@@ -3,15 +3,15 @@
 import bisect
 import codecs
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from edgecall.runtime.agent import limits, transcript
 from edgecall.runtime.agent.records import Options, Usage
-from edgecall.runtime.contract import Decoder, Prompt, Token
-from edgecall.runtime.text import STOPS
+from edgecall.runtime.contract import Decoder, Drafter, Prompt, Token
+from edgecall.runtime.text import STOPS, to_wire
 from edgecall.runtime.wire.drafts import Drafts
 from edgecall.runtime.wire.formats import TRIGGER, format_for
 from edgecall.runtime.wire.records import CallSpans, Declaration, Message, Span, Turn
@@ -53,6 +53,17 @@ class Proposal:
         return math.prod(token.probability ** (1 / len(self.tokens)) for token in self.tokens)
 
 
+@dataclass(frozen=True)
+class _After:
+    """A drafter for an output whose start is in the prompt."""
+
+    opening: bytes
+    drafter: Drafter
+
+    def guess(self, output: bytes) -> Iterable[tuple[float, bytes]]:
+        return self.drafter.guess(self.opening + output)
+
+
 class Toolbox:
     """Holds what is made once per tool set, and nothing of any request."""
 
@@ -80,21 +91,26 @@ class Toolbox:
         first = bisect.bisect(starts, False, hi=len(starts) - 1, key=lambda start: self._fits([*system, *said[start:]]))
         return [*system, *said[starts[first] :]]
 
-    def propose(self, shown: Sequence[Message], options: Options, usage: Usage, on_text: OnText) -> Proposal:
-        """Lets the model write its next step."""
+    def propose(
+        self, shown: Sequence[Message], options: Options, usage: Usage, on_text: OnText, begun: str = ""
+    ) -> Proposal:
+        """Lets the model write its next step, or go on with a call to the tool `begun`."""
         options.raise_if_cancelled()
         grammar = self._format.grammar(self._declarations, options.tool_choice, options.parallel)
-        prompt = self.prompt(shown)
+        opening = self._opening(begun) if begun else b""
+        prefix, rest = self.prompt(shown)
+        prompt = Prompt(prefix, rest + opening)
+        drafter = self._drafts.drafter(shown)
         usage.prompts.append(prompt)
         stream = self._model.decode(
             prompt,
             max_tokens=options.max_tokens,
-            constraint=grammar,
-            drafter=self._drafts.drafter(shown),
+            constraint=grammar.advance(opening),
+            drafter=_After(opening, drafter) if opening else drafter,
             sampling=options.sampling,
             cancel=options.cancel,
         )
-        tokens, output, sent = [], b"", 0
+        tokens, output, sent = [Token(-1, opening, 1.0)] * bool(opening), opening, 0
         with closing(stream):
             for token in stream:
                 usage.count_token()
@@ -114,6 +130,12 @@ class Toolbox:
         """Has the model compute the prefix."""
         prompt = self.prompt(self.shown([*system, Message("user", "Hello")], Options()))
         list(self._model.decode(prompt, max_tokens=1))
+
+    def _opening(self, name: str) -> bytes:
+        """A call up to its first required key, which spares a model that was not trained for calls from guessing."""
+        syntax, shape = self._format.syntax, next(each.shape for each in self._declarations if each.name == name)
+        keys = b"".join(b"{" + syntax.key(key) + b":" for key in shape.required[:1])
+        return (syntax.call_open + to_wire(name) + syntax.name_close + keys).rstrip()
 
     def _system(self, given: Sequence[Message]) -> list[Message]:
         text = "\n\n".join(filter(None, (self._instructions.strip(), *(message.content for message in given))))

@@ -17,16 +17,21 @@ class Writer:
     tools: Mapping[str, Tool]
     options: Options
     usage: Usage
-    may_retry: bool  # a model without tool tokens gets one more try at a malformed call
+    trained: bool  # for calls. Another model gets one more try at a malformed one, and is helped to begin
+    begun: str = ""  # the tool whose call is begun for it
 
     def choosing(self, tool_choice: str) -> Writer:
         return replace(self, options=replace(self.options, tool_choice=tool_choice))
 
+    def leading_to(self, name: str) -> Writer:
+        """For when the user's words have named the tool. A model that is trained for calls can still refuse."""
+        return self if self.trained else replace(self, begun=name)
+
     def write(self, toolbox: Toolbox, messages: Sequence[Message], on_text: OnText = None) -> Step:
         shown = toolbox.shown(messages, self.options)
-        step = self._read(toolbox.propose(shown, self.options, self.usage, on_text))
+        step = self._read(toolbox.propose(shown, self.options, self.usage, on_text, self.begun))
         # A missing value is nothing that a second try could put right: the model would make one up.
-        if self.may_retry and (complaint := next((each.reason for each in step.objections if not each.call), None)):
+        if not self.trained and (complaint := next((each.reason for each in step.objections if not each.call), None)):
             said = Message("assistant", verbatim=step.verbatim)
             retry = Message("user", f"That tool call cannot be used. {complaint} Write it again, correctly.")
             step = self._read(toolbox.propose([*shown, said, retry], self.options, self.usage, None))

@@ -28,10 +28,22 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
     return Support(value) if len(slot.shape.enum) == 1 or trusted else None
 
 
-def find(source: Source, slot: Slot) -> Support | None:
-    """The choice that was named, if only one was."""
-    found = list(mentions(source, slot).values())
-    return found[0] if len(found) == 1 else None
+def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
+    """The choice that was named, if only one was. With `by_name`, it must be spelt out and can mean nothing else."""
+    found = list(mentions(source, slot).values()) if slot.shape.enum else []
+    return found[0] if len(found) == 1 and (not by_name or _is_plain(source, slot, found[0])) else None
+
+
+def _is_plain(source: Source, slot: Slot, found: Support) -> bool:
+    """As "large" is before a drink and "cool" before "mode". In "the front garden", "front" is no camera."""
+    said, last = source.said.words, max(found.words)
+    spelled = [said[at].folded for at in sorted(found.words)] == fold(spoken(found.value)).split()
+    after = [word for word in said[last + 1 : last + 2] if word.clause == said[last].clause]
+    if not spelled or source.distance(last)[0] > 0.5:
+        return False
+    if after and after[0].folded in slot.name:
+        return True
+    return said[last].stem not in slot.about and (not after or after[0].folded == "please" or last + 1 in source.taken)
 
 
 def mentions(source: Source, slot: Slot) -> dict[str, Support]:

@@ -27,6 +27,7 @@ _DEGREES = listed("im its too so very feeling")
 _CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
 _FORMATTED = re.compile("YYYY|HH|ISO|24|format|pattern")
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
+_NAME_BONUS = 0.1  # models garble names more than other words
 _MOST_COMPARED = 400  # words; a slip is not looked for in a longer text
 
 
@@ -142,6 +143,13 @@ def _suits(said: Utterance, slot: Slot, words: range) -> bool:
         return False
     if slot.coded and len(words) > 1 and not re.search(r"\d|^[!-~]+$|^[A-Z ]+$", text):
         return False
+    if (
+        slot.timely
+        and text.isdigit()
+        and (other := times.WHEN.search(said.text))
+        and words.start not in said.between(*other.span())
+    ):
+        return False
     corrects = any(start in words[1:] for start in said.corrections)
     return not slot.timely or said.foreign or (times.is_timely(text) and not corrects)
 
@@ -201,12 +209,13 @@ def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: 
         for words in (range(start, start + size) for start in range(len(said.words) - size + 1)):
             matcher.set_seq1(given := " ".join(said.words[at].folded for at in words))
             rooted = size == 1 and len(commonprefix([given, wanted])) >= 5
-            if source.is_free(words) and (rooted or matcher.quick_ratio() >= best):
-                if (alike := max(matcher.ratio(), _ALIKE * rooted)) >= best:
-                    best, place = alike, words
+            named = _NAME_BONUS * (words.start > 0 and said.words[words.start].text.istitle())
+            if source.is_free(words) and (rooted or matcher.quick_ratio() + named >= best):
+                alike = max(matcher.ratio() + named, _ALIKE * rooted)
+                best, place = (alike, words) if alike >= best else (best, place)
     if not place or not (found := _copied(source, slot, said.spelling(place), place)):
         return None
-    mended = chance >= SURE and best >= 0.8 and len(parts) == 1 and value.isalpha() and not value.isupper()
+    mended = chance >= SURE and best >= 0.9 and len(parts) == 1 and value.isalpha() and not value.isupper()
     return found._replace(value=value) if mended else found
 
 

@@ -35,9 +35,9 @@ def find(source: Source, slot: Slot, *, by_name: bool = False) -> Support | None
         return _take(source, quantities.find(source, slot, by_name=by_name))
     if slot.shape.type == "string" and not slot.shape.enum:
         return _take(source, texts.find(source, slot, by_name=by_name))
-    if by_name:
-        return None
-    return choices.truth(source, slot) if slot.shape.type == "boolean" else _take(source, choices.find(source, slot))
+    if slot.shape.type == "boolean":
+        return None if by_name else choices.truth(source, slot)
+    return _take(source, choices.find(source, slot, by_name=by_name))
 
 
 def in_order(slot: Slot, values: Mapping[str, Any], chances: Mapping[str, float]) -> list[str]:
