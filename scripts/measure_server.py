@@ -15,7 +15,7 @@ from statistics import median
 import edgecall
 from edgecall.bench.cases import builtin
 from edgecall.bench.scoring import score
-from edgecall.serve import facts
+from edgecall.runtime.agent.language.clock import split
 
 SYSTEM = "Current time is 14:07:31. Today's date is 2026-03-18.\nYou are a voice assistant for a home."
 TOOLS, CASES = builtin()
@@ -51,11 +51,16 @@ def overhead(bundle: str) -> None:
 
 
 def clock(bundle: str) -> None:
-    model, (fixed, dated) = edgecall.load(bundle), facts.split(SYSTEM)
+    model, (fixed, dated) = edgecall.load(bundle), split(SYSTEM)
     for name, instructions, moved in [("no clock", fixed, ""), ("in place", SYSTEM, ""), ("moved", fixed, dated)]:
         agent = edgecall.Agent(model, TOOLS, instructions=instructions, facts=moved)
-        verdicts = Counter(score(case, agent.plan(case.request).calls) for case in CASES)
-        print(f"{name}: {verdicts['right']} right and {verdicts['wrong']} wrong actions")
+        replies = [agent.plan(case.request) for case in CASES]
+        verdicts = Counter(score(case, reply.calls) for case, reply in zip(CASES, replies, strict=True))
+        invented = sum(bool(agent.plan(case.request).calls) for case in builtin("dialogues").cases)
+        # A clock that stays in place changes the prefix, so none of it is cached.
+        fresh = median(each.usage.prompt_tokens - (name != "in place") * each.usage.prefix_tokens for each in replies)
+        print(f"{name}: {verdicts['right']} right and {verdicts['wrong']} wrong actions, {fresh:.0f} tokens to compute")
+        print(f"    {invented} actions on the requests that lack a value")
 
 
 if __name__ == "__main__":

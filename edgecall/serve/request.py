@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import from_json
 
 from edgecall.runtime.agent import transcript
+from edgecall.runtime.agent.language import clock
 from edgecall.runtime.agent.limits import TOOLS, TURNS
 from edgecall.runtime.agent.records import Options
 from edgecall.runtime.agent.results import Result, from_text
@@ -16,7 +17,7 @@ from edgecall.runtime.contract import Sampling
 from edgecall.runtime.errors import Error, TooLong
 from edgecall.runtime.wire.messages import read_messages
 from edgecall.runtime.wire.records import Call, Message
-from edgecall.serve import facts, limits
+from edgecall.serve import limits
 
 # Ignoring these would give the client something other than what it asked for. Each has the value that asks for nothing.
 _UNSUPPORTED = {
@@ -71,7 +72,7 @@ class Body(BaseModel):
         said = [_as_shown(message) for message in said]
         if _size([*(each for each in given if each.role == "system"), *said[turns[-1] :]]) > limits.PROMPT_CHARACTERS:
             raise TooLong(f"The system text and the last turn pass {limits.PROMPT_CHARACTERS:,} characters. Cut them.")
-        fixed, dated = facts.split("\n\n".join(message.content for message in given[:start]))
+        fixed, dated = clock.split("\n\n".join(message.content for message in given[:start]))
         later = (message.content for message in given[start:] if message.role == "system")
         return [Message("system", fixed), *said], "\n".join(filter(None, (dated, *later)))
 

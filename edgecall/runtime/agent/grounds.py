@@ -9,6 +9,7 @@ from edgecall.runtime.agent.evidence import values
 from edgecall.runtime.agent.evidence.choices import Contradicted
 from edgecall.runtime.agent.evidence.slots import Slot
 from edgecall.runtime.agent.evidence.source import Source
+from edgecall.runtime.agent.language import clock
 from edgecall.runtime.agent.language.lexicon import POINTERS
 from edgecall.runtime.agent.language.utterance import Utterance
 from edgecall.runtime.wire.records import Call, Message
@@ -47,7 +48,8 @@ class Grounds:
             return True
         if not self.facts or (slot.timely and not any(self.said.find("now"))):
             return False
-        facts = Source(Utterance(self.facts))
+        # A model that lacks a name or a message copies the clock's words, such as "current time".
+        facts = Source(Utterance(self.facts if slot.timely else clock.split(self.facts)[0]))
         if isinstance(value, int | float):  # facts are full of numbers, such as the date's
             return (found := values.find(facts, slot, by_name=True)) is not None and found.value == value
         return _gives(facts, slot, value, 0)

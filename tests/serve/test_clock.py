@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgecall.serve.facts import split
+from edgecall.runtime.agent.language.clock import split
 
 RULES = "You control a home. It has 12 lights, version 2.1.30 of the hub at 192.168.1.20, and a limit of 20 degrees."
 

@@ -1,6 +1,6 @@
-"""Takes the date and the time out of a system prompt, so that the rest can be cached with the tools.
+"""Finds the sentences that tell the date and the time. They spoil a cached prefix, and are no evidence for a value.
 
-The split depends on the prompt alone. Comparing it with earlier ones would make a reply depend on earlier requests.
+The split depends on the text alone. Comparing it with earlier ones would make a reply depend on earlier requests.
 """
 
 import re
@@ -22,9 +22,9 @@ _END = re.compile(r"(?<=[\n。])|(?<=[.!?] )(?<!\s\d\. )(?<!\s\d\d\. )(?![a-z\d]
 _FEW = 200  # characters. More than this is a timetable, which had better stay in the cache.
 
 
-def split(system: str) -> tuple[str, str]:
+def split(text: str) -> tuple[str, str]:
     """The sentences that stay the same, and those that tell a date or a time."""
-    sentences = _END.split(system)
+    sentences = _END.split(text)
     dated = [sentence for sentence in sentences if _WHEN.search(sentence)]
     if sum(map(len, dated)) > _FEW:
         dated = [sentence for sentence in dated if _NOW.search(sentence)]
