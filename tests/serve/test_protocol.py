@@ -1,6 +1,7 @@
 """What OpenAI's clients rely on."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain
 
 import openai
@@ -9,6 +10,7 @@ from scripted import FORMATS, Prefers, Scripted, call
 from serving import LIGHT, WEATHER, calls_of, declare, user
 
 import edgecall
+from edgecall.runtime.agent import eventloop
 
 OSLO, ROME = call("weather", city="Oslo"), call("weather", city="Rome")
 ASKED = "What is the weather in Oslo and in Rome?"
@@ -97,12 +99,27 @@ def test_a_stateless_client_gets_a_chain_one_call_at_a_time(serve, stream):
     assert (made, reply.content) == ([[("roll_die", {"sides": 20})], [("is_prime", {"n": 17})]], "It is prime.")
 
 
-def test_the_clock_does_not_stand_in_for_a_missing_value(serve):
+@pytest.mark.parametrize(
+    ("text", "made"),
+    [
+        ("Set an alarm", call("alarm", time="14:07")),
+        ("Set a timer", call("timer", minutes=14)),
+        ("Turn on the light", call("light", room="current time")),
+        ("Send a message", call("message", body="Current time is 14:07:31")),
+    ],
+)
+def test_the_clock_does_not_stand_in_for_a_missing_value(serve, text, made):
     tools = [declare("alarm", "Sets an alarm.", time="string"), declare("timer", "Sets a timer.", minutes="integer")]
+    tools += [LIGHT, declare("message", "Sends a message.", body="string")]
     system = {"role": "system", "content": "Current time is 14:07:31. Today's date is 2027-01-08."}
-    for request, made in [("Set an alarm", call("alarm", time="14:07")), ("Set a timer", call("timer", minutes=14))]:
-        completion = serve(Scripted(made, repeat=True)).ask([system, user(request)], tools=tools)
-        assert (completion.edgecall["kind"], completion.choices[0].message.tool_calls) == ("ask", None)
+    completion = serve(Scripted(made, repeat=True)).ask([system, user(text)], tools=tools)
+    assert (completion.edgecall["kind"], completion.choices[0].message.tool_calls) == ("ask", None)
+
+
+def test_a_later_system_message_can_give_a_value(serve):
+    messages = [user("Turn on the light"), {"role": "system", "content": "It is 14:07. The user is in the hall."}]
+    reply = serve(Scripted(call("light", room="hall"))).say(messages, tools=[LIGHT])
+    assert calls_of(reply) == [("light", {"room": "hall"})]
 
 
 def test_usage_counts_as_cached_only_what_was(serve):
@@ -124,6 +141,16 @@ def test_text_streams_in_pieces_and_ends_with_done(serve):
     assert (done, end, response.text.isascii()) == ("data: [DONE]", "", True)
     assert len(deltas) > 5
     assert "".join(delta.get("content", "") for delta in deltas) == text
+
+
+def test_a_reply_that_is_ready_at_once_is_streamed_once(serve, monkeypatch):
+    class Prompt(ThreadPoolExecutor):
+        def submit(self, *arguments):
+            wait([future := super().submit(*arguments)])
+            return future
+
+    monkeypatch.setattr(eventloop, "_executor", Prompt)
+    assert serve(Scripted("Hello.")).say([], "Hi", stream=True).content == "Hello."
 
 
 @both_ways

@@ -25,6 +25,7 @@ async def to_thread[T](method: Callable[..., T], /, *args: Any, **options: Any) 
     context.run(_callers_loop.set, loop)
     request = loop.run_in_executor(_executor(), partial(context.run, method, *args, **options))
     try:
+        await asyncio.sleep(0)  # a request that is already done would return ahead of its events
         return await asyncio.shield(request)
     except asyncio.CancelledError:
         cancel.set()
