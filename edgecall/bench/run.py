@@ -3,10 +3,10 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edgecall.bench import calls, growth, speed, start, system
+from edgecall.bench import calls, emulated, growth, speed, start, system
 from edgecall.bench.arena import Arena
 from edgecall.bench.cases import Case, builtin
 from edgecall.bench.engines import find_peer
@@ -15,6 +15,7 @@ from edgecall.bench.stepper import Data
 from edgecall.runtime.agent.tools import Source
 from edgecall.runtime.errors import Error
 from edgecall.runtime.model.model import load
+from edgecall.runtime.model.providers import is_emulator
 
 PARTS = ("speed", "calls", "cycle", "start", "threads", "growth")
 _NEED_PROCESSES = ("start", "growth")
@@ -26,6 +27,7 @@ class Settings:
 
     parts: Sequence[str] = ()  # by default, all that can be measured but "growth"
     threads: int | None = None
+    provider: str | None = None
     guards: bool = True
     instructions: str = ""
     limit: int | None = None  # of requests
@@ -59,6 +61,9 @@ def benchmark(
 
     `progress` is told of each step before it is timed, and may raise `edgecall.Cancelled` to end the run.
     """
+    if is_emulator(settings.provider):
+        emulated.check(settings.parts, settings.against)
+        settings = replace(settings, parts=emulated.PARTS, limit=settings.limit or emulated.REQUESTS)
     tools, cases = workload or builtin()
     jobs, skipped = choose(cases, tools, settings.instructions, settings.limit)
     arena = _arena(Path(bundle), settings, progress)
@@ -77,6 +82,8 @@ def benchmark(
             report["conditions"][f"after {part}"] = system.conditions()
     if "calls" in report:
         report["calls"]["skipped"] += skipped
+    if report["placement"]["emulated"]:
+        report["calls"] = emulated.untimed(report["calls"])
     if "threads" in report:
         report["threads_depth"] = depths[len(depths) // 2]
     return report | {"peers": {peer.name: {"model": peer.model} | arena.described[peer.name] for peer in arena.peers}}
@@ -84,10 +91,11 @@ def benchmark(
 
 def _arena(bundle: Path, settings: Settings, progress: Callable[[str], object]) -> Arena:
     bundle = bundle.expanduser().absolute()
-    model = load(bundle, threads=settings.threads)
+    model = load(bundle, threads=settings.threads, provider=settings.provider)
     names = dict.fromkeys(settings.against)
     peers = [find_peer(name, Path(settings.peers), model.manifest.precision) for name in names]
-    return Arena(str(bundle), {"threads": model.threads}, settings.guards, model, peers, settings.in_process, progress)
+    options = {"threads": model.threads, "provider": settings.provider}
+    return Arena(str(bundle), options, settings.guards, model, peers, settings.in_process, progress)
 
 
 def _depths(settings: Settings, context: int) -> list[int]:
@@ -109,6 +117,7 @@ def _heading(arena: Arena) -> Data:
         "machine": system.describe(),
         "bundle": {"path": arena.bundle, "source": model.manifest.source, "precision": model.manifest.precision},
         "provider": model.provider,
+        "placement": model.placement._asdict(),
         "thread_count": model.threads,
         "guards": arena.guards,
         "in_process": arena.in_process,

@@ -123,6 +123,8 @@ def _heading(report: Data) -> Iterator[str]:
 
 
 def _notes(report: Data) -> Iterator[str]:
+    if report["placement"]["emulated"]:
+        yield "The NPU was emulated, so no speed or memory is given."
     if report["peers"]:
         yield f"In brackets: how many times better {OURS} did than that peer, in this run."
     if skipped := report.get("calls", {}).get("skipped"):

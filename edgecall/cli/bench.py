@@ -44,8 +44,11 @@ def command(bundle: Path, cases: str, tools: Path | None, plot: Path | None, as_
     from edgecall.bench.eval.runner import check_labels
     from edgecall.bench.run import Settings, benchmark
     from edgecall.bench.table import lines
+    from edgecall.runtime.model.providers import is_emulator
 
     settings = Settings(**{name: value for name, value in given.items() if value not in (None, [])})
+    if plot and is_emulator(settings.provider):
+        raise Error("An emulated NPU gives no speed to draw. Leave --plot out.")
     _check_outputs(None, plot)
     with contextlib.redirect_stdout(sys.stderr):  # a file of tools may print as it loads
         offered, chosen = _read(cases, tools)

@@ -55,17 +55,16 @@ def roll_die(sides: int) -> dict[str, Any]:
     "--folder", default="bundles", show_default=True, type=click.Path(path_type=Path), help="Where exports are kept."
 )
 @options.threads
-def command(bundle: Path | None, folder: Path, threads: int | None) -> None:
+@options.provider
+def command(bundle: Path | None, folder: Path, threads: int | None, provider: str | None) -> None:
     """Show a few requests from call to answer, with FunctionGemma or with BUNDLE."""
     name, bundle = (str(bundle), bundle) if bundle else _choose_model(folder)
-    model = edgecall.load(bundle, threads=threads)
+    model = options.load(bundle, threads, provider)
     agent = edgecall.Agent(model, [get_current_weather, set_light, roll_die])
     click.echo(f"\nModel: {name}. The weather and the light are simulated.")
-    if not model.native:
-        click.echo('This model was not trained to call tools, so the demo sets tool_choice="required".')
     for number, request in enumerate(REQUESTS):
         click.secho(f"\n> {request}", bold=True)
-        reply = options.narrate(agent.run, request, tool_choice="auto" if model.native else "required")
+        reply = options.narrate(agent.run, request)
         if reply.error:
             raise reply.error
         usage = reply.usage

@@ -80,9 +80,11 @@ def _evaluate(
     check_labels(chosen, offered)
     if sample and sample < len(chosen):
         chosen = [chosen[at] for at in sorted(random.Random(0).sample(range(len(chosen)), sample))]
+    provider = settings.pop("provider")  # for the first bundle; another runs where it was made to
+    models = [options.load(bundle, threads, None if at else provider) for at, bundle in enumerate(bundles)]
     settings = {key: value for key, value in settings.items() if value is not None}
     outcomes = []
-    for model in [edgecall.load(bundle, threads=threads) for bundle in bundles]:  # a bad bundle shows at once
+    for model in models:
         stream = evaluate(model, chosen, offered, **settings)
         if sys.stderr.isatty():
             with click.progressbar(stream, len(chosen), file=sys.stderr, show_pos=True) as progress:

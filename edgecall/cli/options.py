@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 bundle = click.argument("bundle", type=click.Path(path_type=Path))
 threads = click.option("--threads", type=click.IntRange(min=1), help="CPU threads for the model.")
+provider = click.option("--provider", help="What runs the network: cpu, qnn, qnn-emulator or another of onnxruntime's.")
 tools = click.option("--tools", type=click.Path(path_type=Path), help="A .py file of functions, or a .json file.")
 mcp = click.option("--mcp", type=click.Path(path_type=Path), help="An mcpServers file, whose tools are added.")
 instructions = click.option("--instructions", default="", help="System text for the model.")
@@ -27,7 +28,7 @@ _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 def agent_options[F: Callable[..., Any]](command: F) -> F:
     """Adds the arguments of `make_agent` to a command, except for `mcp` and `threshold`."""
-    return bundle(tools(instructions(threads(command))))
+    return bundle(tools(instructions(threads(provider(command)))))
 
 
 def open_tools(tools: Path | None, mcp: Path | None) -> list[edgecall.Tool]:
@@ -41,11 +42,18 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
+def load(bundle: Path, threads: int | None, provider: str | None) -> edgecall.Model:
+    model = edgecall.load(bundle, threads=threads, provider=provider)
+    if model.placement.emulated:
+        click.echo("The NPU is emulated: this is slow, and no time says anything of a device.", err=True)
+    return model
+
+
 def make_agent(
-    bundle: Path, tools: Path | None, mcp: Path | None, threads: int | None, **settings: Any
+    bundle: Path, tools: Path | None, mcp: Path | None, threads: int | None, provider: str | None, **settings: Any
 ) -> edgecall.Agent:
     found = open_tools(tools, mcp)  # first, so that a mistake in a file shows at once
-    return edgecall.Agent(edgecall.load(bundle, threads=threads), found, **given(settings))
+    return edgecall.Agent(load(bundle, threads, provider), found, **given(settings))
 
 
 def inert(text: str) -> str:

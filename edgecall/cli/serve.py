@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-import edgecall
 from edgecall.cli import options
 from edgecall.runtime.errors import needs_extra
 
@@ -25,6 +24,7 @@ def command(
     tools: Path | None,
     mcp: Path | None,
     threads: int | None,
+    provider: str | None,
     host: str,
     port: int,
     api_key: str | None,
@@ -41,7 +41,7 @@ def command(
     api_key = api_key and api_key.strip()
     with listening.listen(host, port, api_key) as listener:
         found = options.open_tools(tools, mcp)
-        model = edgecall.load(bundle, threads=threads)
+        model = options.load(bundle, threads, provider)
         name = bundle.resolve().name
         app = create_app(model, found, name=name, api_key=api_key, allow_origins=origins, **options.given(settings))
         app.state.service.warm()

@@ -15,7 +15,7 @@ from edgecall.export.config import Config
 from edgecall.export.head import write_head
 from edgecall.export.kernels import Kernels
 from edgecall.export.portable import mark_outliers
-from edgecall.export.qnn.target import Npu, one_pass
+from edgecall.export.qnn.target import Npu, check_quality, one_pass
 from edgecall.export.report import measure
 from edgecall.export.samples import Conversation, Sampler
 from edgecall.export.schemes import quantise
@@ -85,6 +85,8 @@ def export(
             manifest, samples = replace(manifest, soc=npu.soc), one_pass(samples)
         model = Model(folder, manifest, default_threads(), EMULATOR if npu else None)
         quality = measure(model, reference, head, samples, tokenizer)
+        if npu:
+            check_quality(quality)
         manifest = replace(manifest, quality=quality)
         (folder / MANIFEST).write_bytes(manifest.dump())
     return manifest

@@ -35,12 +35,14 @@ class Observed(Graph):
             self._activations += values
         return values
 
-    def finish(self) -> None:
-        """Adds the output "ranges": the least and the greatest value of each activation."""
+    def finish(self, stream: Sequence[Value]) -> None:
+        """Adds two outputs: each activation's least and greatest value, and each channel's peak along `stream`."""
         plain = super().many
         flat = [plain("Reshape", 1, value, [-1])[0] for value in self._activations]
         ends = [plain(operator, 1, value)[0] for value in flat for operator in ("ReduceMin", "ReduceMax")]
         self.output("ranges", plain("Concat", 1, *ends, axis=0)[0])
+        peaks = [plain("ReduceMax", 1, plain("Abs", 1, value)[0], [0])[0] for value in stream]
+        self.output("peaks", plain("Concat", 1, *peaks, axis=0)[0])
 
 
 class Grid(NamedTuple):
@@ -49,9 +51,25 @@ class Grid(NamedTuple):
 
 
 def grid(low: float, high: float, dtype: type[np.uint8 | np.uint16]) -> Grid:
-    low, high = min(low, 0.0), max(high, 0.0)
-    step = max(high - low, 1e-6) / np.iinfo(dtype).max
-    return Grid(np.array(step, np.float32), np.array(round(-low / step), dtype))
+    low, high, top = min(low, 0.0), max(high, 0.0), np.iinfo(dtype).max
+    step = _shortened(np.array(max(high - low, 1e-6) / top))
+    return Grid(step, np.array(min(round(-low / float(step)), top), dtype))
+
+
+def _shortened(scales: Floats) -> Floats:
+    """Rounded to the 11 bits that Hexagon v68 keeps of a product's multiplier.
+
+    That multiplier is the two factors' steps over the result's. What v68 drops of it shifts every result by up to
+    16 steps, so it is made exact: the second factor's step is short, and the other two differ by a power of two.
+    """
+    fraction, exponent = np.frexp(scales)
+    return np.asarray(np.ldexp(np.rint(fraction * 2048) / 2048, exponent), np.float32)
+
+
+def _in_step_with(wanted: Grid, factor: Grid) -> Grid:
+    """The finest grid that covers `wanted` and whose step is that of `factor` times a power of two."""
+    step = np.asarray(factor.step * 2 ** np.ceil(np.log2(wanted.step / factor.step)), np.float32)
+    return Grid(step, wanted.zero)
 
 
 class Rounded(Graph):
@@ -73,7 +91,8 @@ class Rounded(Graph):
 
     def many(self, operator: str, outputs: int, *inputs: Any, **attributes: Any) -> Sequence[Value]:
         if operator == "DequantizeLinear":
-            return super().many(operator, outputs, *inputs, **attributes)
+            codes, step, zero = inputs
+            return super().many(operator, outputs, codes, _shortened(step), zero, **attributes)
         given = [each if isinstance(each, Value) else self._constant(each) for each in inputs]
         if operator == "MatMul" and given[1] in self._known:
             ends, fine = self._known[given[1]]
@@ -84,6 +103,8 @@ class Rounded(Graph):
             ends = next(self._ranges)
             if operator in _MOVES:
                 chosen = self._known[given[0]][1]
+            elif operator == "MatMul":
+                chosen = _in_step_with(_wide(ends), self._known[given[0]][1])
             else:
                 chosen = grid(0, 65535 / 65536, np.uint16) if operator in ("Softmax", "Sigmoid") else _wide(ends)
             rounded.append(self._round(value, ends, chosen))

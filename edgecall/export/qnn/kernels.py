@@ -12,19 +12,23 @@ from edgecall.quant.weights import Body, Dense, Int8, Linear
 from edgecall.runtime.model.arrays import Floats
 
 
-def build(graph: Graph, config: Config, body: Body[Linear], tokens: int, stream_scale: float) -> None:
-    """Writes a pass over exactly `tokens` tokens into `graph`."""
-    network.build(_Static(graph, config, tokens, stream_scale), config, body)
+def build(graph: Graph, config: Config, body: Body[Linear], tokens: int, stream_scale: Floats) -> list[Value]:
+    """Writes a pass over exactly `tokens` tokens, and returns each state of its residual stream.
+
+    `stream_scale` is one factor, or one for each channel.
+    """
+    network.build(kernels := _Static(graph, config, tokens, stream_scale), config, body)
+    return kernels.stream
 
 
 class _Static(Kernels):
-    def __init__(self, graph: Graph, config: Config, tokens: int, stream_scale: float) -> None:
+    def __init__(self, graph: Graph, config: Config, tokens: int, stream_scale: Floats) -> None:
         super().__init__(config.epsilon)
         self.graph = graph
         self.tokens = self.rows = self._count = tokens
         self._geometry = config.geometry
         self._scale = stream_scale
-        self._stream: set[Value] = set()
+        self.stream: list[Value] = []
 
     def slots(self, kind: int) -> int:
         return min(self._geometry.attention[kind].window or self._geometry.context, self._geometry.context)
@@ -41,7 +45,7 @@ class _Static(Kernels):
         return list(values)
 
     def enter(self, embeddings: Value, factor: float) -> Value:
-        return self._on_stream(super().enter(embeddings, factor * self._scale))
+        return self._on_stream(self.graph.op("Mul", embeddings, factor * self._scale))
 
     def add(self, x: Value, change: Value, gain: Floats | None) -> Value:
         """Only norms read the residual stream, so it can be kept at any scale."""
@@ -50,12 +54,15 @@ class _Static(Kernels):
         return self._on_stream(super().add(x, change, gain * self._scale))
 
     def _on_stream(self, x: Value) -> Value:
-        self._stream.add(x)
+        self.stream.append(x)
         return x
 
     def norm(self, x: Value, gain: Floats) -> Value:
-        g, size = self.graph, gain.shape[-1]
-        epsilon = self._epsilon * (self._scale**2 if x in self._stream else 1)
+        g, size, epsilon = self.graph, gain.shape[-1], self._epsilon
+        if x in self.stream and self._scale.size > 1:
+            x = g.op("Mul", x, 1 / self._scale)
+        elif x in self.stream:
+            epsilon *= self._scale.item() ** 2
         if gain.ndim == 1:
             return g.op("RMSNormalization", x, gain, epsilon=epsilon)
         # The operator takes one gain for all heads. On three axes, the last of them 32 long, it gives some zeros.

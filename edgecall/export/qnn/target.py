@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from edgecall.runtime.model.arrays import Array, Floats
 from edgecall.runtime.model.body import Body
 from edgecall.runtime.model.cpu import default_threads
 from edgecall.runtime.model.engine import CHUNK
+from edgecall.runtime.model.manifest import Quality
 from edgecall.runtime.model.session import open_session
 from edgecall.runtime.model.static import GRAPHS, StaticSession
 
@@ -26,6 +28,9 @@ CONTEXT = 2048
 _CONTEXTS = range(512, 8192 + 1)  # every pass reads every slot
 _FP16_MAX = 65504.0
 _LLAMA_SCALE = 1 / 16  # its weights put no useful bound on its stream, so calibration must confirm this
+_WORST_KL = 0.2
+_USUAL = 97  # the percentile of the stream's channels that sets its grid
+_MOST_SHRUNK = 128  # the factors are 16-bit integers too
 
 Network = weights.Body[weights.Linear]
 
@@ -50,9 +55,15 @@ class Npu:
 
     def write(self, folder: Path, config: Config, body: Network, embedding: Floats, calibration: list[Passage]) -> None:
         body, fp16 = replace(body, int8_cache=False), providers.SOCS[self.soc].fp16
-        scale = stream_scale(config, body, embedding) if fp16 else 1.0
-        with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
-            ranges = _Observer(Path(scratch), config, body, scale).ranges(embedding, calibration)
+
+        def observe(scale: Floats, passages: list[Passage]) -> _Observer:
+            return _Observer(folder, config, body, scale).read(embedding, passages)
+
+        if fp16:
+            scale = np.array([float_scale(config, body, embedding)], np.float32)
+        else:
+            scale = channel_scales(observe(np.ones(1, np.float32), calibration[:1]).peaks)
+        ranges = observe(scale, calibration).ranges
         if fp16 and not (peak := np.abs(ranges).max()) < _FP16_MAX / 2:
             raise Error(
                 f"An activation reaches {peak:,.0f}, too near the limit of the {self.soc}'s 16-bit floats. "
@@ -71,7 +82,16 @@ def one_pass(samples: Samples) -> Samples:
     return replace(samples, prose=[first._replace(rest=first.rest[:CHUNK])], requests=[])
 
 
-def stream_scale(config: Config, body: Network, embedding: Floats) -> float:
+def check_quality(quality: Quality) -> None:
+    """An NPU that overflows, or rounds too coarsely, says nothing."""
+    if quality.mean_kl > _WORST_KL:
+        raise Error(
+            f"On the emulated NPU this model strays too far from fp32: its mean KL is {quality.mean_kl:.2f}, "
+            f"and the limit is {_WORST_KL}. Export it for another chip, or for the CPU."
+        )
+
+
+def float_scale(config: Config, body: Network, embedding: Floats) -> float:
     """A power of two that keeps the residual stream within fp16: for Gemma, whatever the text.
 
     Gemma normalises all that it adds, and no channel of a norm's output can pass its gain times the root of the width.
@@ -86,30 +106,40 @@ def stream_scale(config: Config, body: Network, embedding: Floats) -> float:
     return float(min(1.0, 2 ** np.floor(np.log2(_FP16_MAX / bound))))
 
 
-class _Observer:
-    """The NPU's graph at fp32, on the CPU. It stands in for its own session, to catch the ranges."""
+def channel_scales(peaks: Floats) -> Floats:
+    """Factors that shrink the stream's few huge channels, which would else leave the others a few steps of the grid.
 
-    def __init__(self, scratch: Path, config: Config, body: Network, scale: float) -> None:
-        kernels.build(graph := Observed(), config, body, CHUNK, scale)
-        graph.finish()
-        graph.save(path := scratch / "observed.onnx")
-        self._session = open_session(path, default_threads())
+    `peaks` is [places along the stream, channels].
+    """
+    usual = np.percentile(peaks, _USUAL, axis=1, keepdims=True) + 1e-20
+    return np.asarray(1 / np.clip((peaks / usual).max(axis=0), 1, _MOST_SHRUNK), np.float32)
+
+
+class _Observer:
+    """The NPU's graph at fp32, on the CPU. It stands in for its own session, to catch the extra outputs."""
+
+    def __init__(self, scratch: Path, config: Config, body: Network, scale: Floats) -> None:
+        graph = Observed()
+        graph.finish(kernels.build(graph, config, body, CHUNK, scale))
+        with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+            graph.save(path := Path(folder, "observed.onnx"))
+            self._session = open_session(path, default_threads())
         self.get_inputs, self.get_outputs = self._session.get_inputs, self._session.get_outputs
         self._geometry = config.geometry
-        self._seen: list[Floats] = []
+        self.ranges = np.zeros((1, 2), np.float32)  # [activations, (least, greatest)]
+        self.peaks = np.zeros((), np.float32)
 
     def run(self, names: list[str], feeds: dict[str, Array]) -> list[Array]:
-        *outputs, ranges = self._session.run([*names, "ranges"], feeds)
-        self._seen.append(ranges.reshape(-1, 2))
+        *outputs, ends, peaks = self._session.run([*names, "ranges", "peaks"], feeds)
+        least, greatest = np.minimum(self.ranges[:, 0], ends[0::2]), np.maximum(self.ranges[:, 1], ends[1::2])
+        self.ranges, self.peaks = np.stack([least, greatest], axis=1), np.maximum(self.peaks, peaks)
         return outputs
 
-    def ranges(self, embedding: Floats, calibration: list[Passage]) -> Floats:
-        """[activations, (least, greatest)]"""
+    def read(self, embedding: Floats, passages: list[Passage]) -> Self:
         body = Body(StaticSession([self], self._geometry), self._geometry)
-        for passage in calibration:
+        for passage in passages:
             cache, ids = body.empty_cache(), passage.prefix + passage.rest
             for start in range(0, len(ids), CHUNK):
                 part = ids[start : start + CHUNK]
                 cache.extend(body.run(cache, embedding[part], range(-1, len(part) - 1), [0])[1])
-        seen = np.array(self._seen)
-        return np.stack([seen[..., 0].min(axis=0), seen[..., 1].max(axis=0)], axis=1)
+        return self

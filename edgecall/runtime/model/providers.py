@@ -75,6 +75,10 @@ def open_body(folder: Path, manifest: Manifest, threads: int, provider: str | No
     return _on_other(folder / bundle.BODY, threads, name)
 
 
+def is_emulator(provider: str | None) -> bool:
+    return isinstance(provider, str) and _short(provider) == EMULATOR
+
+
 def _short(provider: str) -> str:
     return provider.strip().lower().removesuffix(_SUFFIX.lower())
 

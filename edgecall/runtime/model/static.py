@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from edgecall.runtime.errors import Error
 from edgecall.runtime.model.arrays import Array
 from edgecall.runtime.model.manifest import Geometry
 
@@ -65,7 +66,13 @@ class StaticSession:
     def _padded_run(self, piece: Feeds, count: int) -> list[Array]:
         """Runs the shortest graph that holds `count` tokens."""
         chosen = max(index for index, shapes in enumerate(self._shapes) if shapes["embeddings"][0] >= count)
-        outputs: list[Array] = self._sessions[chosen].run(["hidden", "entries"], _padded(piece, self._shapes[chosen]))
+        feeds = _padded(piece, self._shapes[chosen])
+        try:
+            outputs: list[Array] = self._sessions[chosen].run(["hidden", "entries"], feeds)
+        except Exception as error:  # as after the NPU restarts; onnxruntime's errors have no other common base
+            raise Error(f"The network failed: {str(error).strip()} Load the model again.") from error
+        if not np.isfinite(outputs[0]).all():
+            raise Error("The network overflowed its 16 bits on this text. Use a bundle for the CPU.")
         return outputs
 
 
