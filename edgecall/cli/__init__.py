@@ -7,7 +7,7 @@ import click
 
 from edgecall.runtime.errors import Error
 
-COMMANDS = ["demo", "export", "run", "chat", "serve", "eval", "bench", "check"]
+COMMANDS = ["demo", "export", "run", "chat", "serve", "eval", "bench", "check", "tune"]
 
 
 class Commands(click.Group):

@@ -97,9 +97,7 @@ def _read(cases: str, tools: Path | None) -> tuple[list[Any], list[Case]]:
     from edgecall.bench.cases import WORKLOADS, builtin, read_cases
 
     offered, chosen = builtin(cases) if cases in WORKLOADS and not Path(cases).is_file() else ([], read_cases(cases))
-    if tools is None:
-        return offered, chosen
-    return builtin(str(tools)).tools if str(tools) in WORKLOADS else edgecall.load_tools(tools), chosen
+    return options.named_tools(tools) if tools else offered, chosen
 
 
 def _check_outputs(failures: Path | None, plot: Path | None) -> None:

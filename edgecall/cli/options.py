@@ -37,6 +37,13 @@ def open_tools(tools: Path | None, mcp: Path | None) -> list[edgecall.Tool]:
     return found + (click.get_current_context().with_resource(edgecall.mcp_tools(mcp)) if mcp else [])
 
 
+def named_tools(tools: Path) -> list[Any]:
+    """The tools of a file, or of the built-in workload of that name."""
+    from edgecall.bench.cases import WORKLOADS, builtin
+
+    return builtin(str(tools)).tools if str(tools) in WORKLOADS else edgecall.load_tools(tools)
+
+
 def given(settings: dict[str, Any]) -> dict[str, Any]:
     """The agent's settings, less those that are left to its defaults."""
     return {name: value for name, value in settings.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Fine-tuning. Only `network`, `state` and `train` need torch."""
