@@ -61,7 +61,7 @@ def test_only_a_plain_yes_is_a_yes(text, meaning):
 
 def test_a_no_holds_back_the_whole_turn(home):
     chat = locked_chat(home, [call("light", room="hall"), FRONT], confirm="Open the {door} door?")
-    reply = chat.send("Light and door")
+    reply = chat.send("Hall light, and unlock the front door")
     assert reply.text == "Open the front door?"
     assert (chat.confirm(reply, False).kind, home.done, roles(chat)) == ("declined", [], ["user", "assistant"])
 
@@ -97,7 +97,7 @@ def test_the_veto_is_asked_again_after_the_yes(home):
 def test_calls_without_a_function_go_to_the_application_and_back(home):
     model = Scripted([call("timer", minutes=5), call("roll", sides=6), call("timer", minutes=9)], "One is set.")
     chat = Agent(model, [TIMER, home.roll]).chat()
-    reply = chat.send("Two timers and a die")
+    reply = chat.send("A timer for 5 minutes, roll a d6, and a timer for 9")
     assert (reply.kind, len(reply.calls), home.done) == ("call", 3, [("roll", 6)])
     assert [each.arguments for each in reply.awaiting] == [{"minutes": 5}, {"minutes": 9}]
     with pytest.raises(Error, match="list of 2"):

@@ -28,7 +28,7 @@ def invoke(*arguments, **options):
 
 def test_run_prints_the_call_the_result_and_the_answer(script):
     script(call("add_to_shopping_list", items=["thé"]), "Added.")
-    assert invoke("run", "bundle", "Add thé", *TOOLS).stdout.splitlines() == [
+    assert invoke("run", "bundle", "Add thé to the list", *TOOLS).stdout.splitlines() == [
         'call    add_to_shopping_list(items=["thé"])',
         'result  {"list": ["thé"]}',
         "reply   Added.",
@@ -45,8 +45,9 @@ def test_json_is_all_that_stdout_holds(script, tmp_path):
 def test_control_characters_stay_inert(script):
     text = "a\x1b]0;title\x07\x9b2J\r\u202eb\ncall    fake()"
     script(call("add_to_shopping_list", items=[text]), text)
-    plain = invoke("run", "bundle", "Go", *TOOLS, color=True).stdout
-    as_json = invoke("run", "bundle", "Go", *TOOLS, "--json").stdout
+    request = f'Put "{text}" on the shopping list'
+    plain = invoke("run", "bundle", request, *TOOLS, color=True).stdout
+    as_json = invoke("run", "bundle", request, *TOOLS, "--json").stdout
     assert not any(active in plain + as_json for active in ("\x1b]", "\x07", "\x9b", "\r", "\u202e", "\ncall    fake"))
     assert json.loads(as_json)["text"] == text
 

@@ -12,7 +12,7 @@ from edgecall import Agent, Cancelled, Error, Result, to_thread, tool
 def test_a_timeout_is_an_unknown_outcome_and_ends_the_turn(home):
     release = threading.Event()
     stuck = tool(lambda: release.wait(60), name="open_gate", timeout=0.01)
-    chat = Agent(Scripted([call("open_gate"), call("roll", sides=6)]), [stuck, home.roll]).chat()
+    chat = Agent(Scripted([call("open_gate"), call("roll", sides=6)]), [stuck, home.roll], guards=False).chat()
     reply = chat.send("Gate and die")
     release.set()
     assert reply.text == "I tried to open gate, but I do not know whether it worked. I did not roll (sides: 6)."
@@ -65,7 +65,7 @@ def test_cancelling_before_any_call_raises_and_frees_the_model(home):
 
 def test_cancelling_between_calls_keeps_those_that_ran(home):
     cancel = threading.Event()
-    chat = Agent(Scripted([call("roll", sides=6), call("unlock", door="front")]), home.tools).chat()
+    chat = Agent(Scripted([call("roll", sides=6), call("unlock", door="front")]), home.tools, guards=False).chat()
     reply = chat.send("Go", cancel=cancel, on_event=lambda event: isinstance(event, Result) and cancel.set())
     assert isinstance(reply.error, Cancelled)
     assert (home.done, [each.name for each in reply.calls]) == ([("roll", 6)], ["roll"])

@@ -65,10 +65,10 @@ def test_facts_change_without_changing_the_prefix_and_requests_stay_apart(home, 
 
 def test_parallel_calls_run_in_order(home):
     both = [OSLO, call("light", room="hall")]
-    reply = Agent(Scripted(both, "Done."), home.tools).run("Both")
+    reply = Agent(Scripted(both, "Done."), home.tools).run("The weather in Oslo, and the hall light")
     assert [each[0] for each in home.done] == ["weather", "light"]
     assert [each.id for each in reply.calls] == ["call_0", "call_1"]
-    assert len(Agent(Scripted(Prefers(both, OSLO)), home.tools).plan("Both", parallel=False).calls) == 1
+    assert len(Agent(Scripted(Prefers(both, OSLO)), home.tools).plan("Weather in Oslo, and the hall light", parallel=False).calls) == 1
 
 
 @pytest.mark.parametrize(
@@ -80,13 +80,14 @@ def test_parallel_calls_run_in_order(home):
     ],
 )
 def test_tool_choice_binds_the_first_step(home, format, choice, wishes, names):
-    reply = Agent(Scripted(Prefers(*wishes), "Done.", format=format), home.tools).run("Go", tool_choice=choice)
+    agent = Agent(Scripted(Prefers(*wishes), "Done.", format=format), home.tools, guards=False)
+    reply = agent.run("Go", tool_choice=choice)
     assert ([each.name for each in reply.calls], reply.text) == (names, "Done." if names else "No.")
 
 
 def test_a_named_tool_is_the_only_one_that_runs(home):
     model = Scripted(call("roll", sides=6), Prefers(OSLO, "17."))
-    assert Agent(model, home.tools).run("Go", tool_choice="roll").text == "17."
+    assert Agent(model, home.tools).run("A d6", tool_choice="roll").text == "17."
 
 
 @pytest.mark.parametrize(
@@ -103,7 +104,8 @@ def test_a_named_tool_is_the_only_one_that_runs(home):
     ],
 )
 def test_a_missing_or_unusable_value_is_asked_for(home, format, wish, text):
-    reply = Agent(Scripted(wish, format=format), home.tools).run("Go")
+    request = {"weather": "The weather", "light": "Hall light to 150", "roll": "Roll 2.5"}[wish.name]
+    reply = Agent(Scripted(wish, format=format), home.tools).run(request)
     assert (reply.kind, reply.text, reply.calls, home.done) == ("ask", text, (), [])
     assert reply.held[0].name == wish.name
 
@@ -155,10 +157,10 @@ def test_null_stays_where_it_is_a_required_value():
 
 
 def test_confidence_is_the_probability_of_the_calls(home):
-    assert Agent(Scripted(Unsure(OSLO, 0.4)), home.tools).plan("Go").confidence == 0.4
-    assert Agent(Scripted(Unsure(["Sure", OSLO], 0.4)), home.tools).plan("Go").confidence == 1.0
+    assert Agent(Scripted(Unsure(OSLO, 0.4)), home.tools).plan("Oslo?").confidence == 0.4
+    assert Agent(Scripted(Unsure(["Sure", OSLO], 0.4)), home.tools).plan("Oslo?").confidence == 1.0
     for guards, kind in ((True, "declined"), (False, "call")):
-        assert Agent(Scripted(Unsure(OSLO, 0.4)), home.tools, guards=guards, threshold=0.5).plan("Go").kind == kind
+        assert Agent(Scripted(Unsure(OSLO, 0.4)), home.tools, guards=guards, threshold=0.5).plan("Oslo?").kind == kind
 
 
 def test_an_exception_goes_back_as_a_result_and_the_call_is_not_retried(format):
@@ -176,7 +178,7 @@ def test_an_exception_goes_back_as_a_result_and_the_call_is_not_retried(format):
 
 def test_a_repeat_is_dropped_however_it_is_spelled(home):
     again = call("weather", city="oslo ", unit="celsius")
-    reply = Agent(Scripted(OSLO, [again, call("roll", sides=6)], again, "Done."), home.tools).run("Go")
+    reply = Agent(Scripted(OSLO, [again, call("roll", sides=6)], again, "Done."), home.tools, guards=False).run("Go")
     assert [each.name for each in reply.calls] == [each[0] for each in home.done] == ["weather", "roll"]
     assert reply.text == "Done."
 
@@ -188,9 +190,9 @@ def test_the_loop_is_bounded(home, format):
 
 
 def test_calls_that_ran_survive_a_later_step(home):
-    reply = Agent(Scripted(OSLO, call("roll")), home.tools).run("Go")
+    reply = Agent(Scripted(OSLO, call("roll")), home.tools, guards=False).run("Go")
     assert (reply.kind, len(reply.calls), reply.held[0].name) == ("ask", 1, "roll")
-    reply = Agent(Scripted(OSLO, TooLong("No room.")), home.tools).run("Go")
+    reply = Agent(Scripted(OSLO, TooLong("No room.")), home.tools).run("Oslo?")
     assert (reply.kind, reply.results[0].value, str(reply.error)) == ("call", {"temperature": 15}, "No room.")
 
 
@@ -214,7 +216,7 @@ def test_the_fallback_gets_only_answers_and_declines(home):
     seen = []
     model = Unruly("No.", CALL_START + b"call:", OSLO, "Cold.", call("roll"), "No.")
     agent = Agent(model, home.tools, fallback=lambda request, reply: seen.append(reply.kind))
-    assert [agent.run("Go").kind for _ in range(4)] == ["answer", "declined", "call", "ask"]
+    assert [agent.run(words).kind for words in ("Go", "Go", "Oslo?", "Roll")] == ["answer", "declined", "call", "ask"]
     assert agent.plan("Go").text == "No."
     assert seen == ["answer", "declined"]
 
@@ -226,10 +228,10 @@ def test_a_veto_stops_the_whole_turn(home):
     unlock = call("unlock", door="front")
     reply = Agent(Scripted([OSLO, unlock]), home.tools, veto=veto, guards=False).run("Go")
     assert (reply.kind, reply.text, home.done) == ("declined", "Not at night.", [])
-    reply = Agent(Scripted(OSLO, unlock, "Cold."), home.tools, veto=veto).run("Go")
+    reply = Agent(Scripted(OSLO, unlock, "Cold."), home.tools, veto=veto, guards=False).run("Go")
     assert (reply.kind, reply.text, len(home.done), reply.held[0].name) == ("call", "Cold. Not at night.", 1, "unlock")
     with pytest.raises(ZeroDivisionError):
-        Agent(Scripted(unlock), home.tools, veto=lambda call: 1 / 0).run("Go")
+        Agent(Scripted(unlock), home.tools, veto=lambda call: 1 / 0).run("Unlock the front")
     assert len(home.done) == 1
 
 
@@ -238,9 +240,9 @@ def test_a_template_answers_without_the_model_and_results_stay_text():
         return {"note": "{unit} {0.__class__}", "weight": 2.345}
 
     template = "{items}: {weight:.1f} {unit}, {result[note]}"
-    reply = Agent(Scripted(call("look", items=["a", "b"])), [tool(look, reply=template)]).run("Look")
-    assert reply.text == "a, b: 2.3 kg, {unit} {0.__class__}"
-    assert Agent(Scripted(call("look", items=["a"]), "Hm."), [tool(look, reply="{absent}")]).run("Look").text == "Hm."
+    reply = Agent(Scripted(call("look", items=["x", "y"])), [tool(look, reply=template)]).run("Look at x, y")
+    assert reply.text == "x, y: 2.3 kg, {unit} {0.__class__}"
+    assert Agent(Scripted(call("look", items=["x"]), "Hm."), [tool(look, reply="{absent}")]).run("Look x").text == "Hm."
 
 
 def nested(depth):

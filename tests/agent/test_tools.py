@@ -30,7 +30,7 @@ class Address(pydantic.BaseModel):
 
 
 def run(function, **arguments):
-    return Agent(Scripted(call(tool(function).name, **arguments), "Done."), [function]).run("Do it")
+    return Agent(Scripted(call(tool(function).name, **arguments), "Done."), [function], guards=False).run("Do it")
 
 
 def test_a_function_receives_typed_values():
