@@ -35,13 +35,11 @@ class ChatScreen:
             border=ft.OutlineInputBorder(side=ft.BorderSide.none(), border_radius=24),
             content_padding=ft.Padding.symmetric(horizontal=18, vertical=12),
         )
-        self._send = ft.FilledIconButton(ft.Icon(ft.Icons.ARROW_UPWARD, semantics_label="Send"), on_click=self._submit)
-        self._stop = ft.FilledTonalIconButton(
-            ft.Icon(ft.Icons.STOP, semantics_label="Stop"), on_click=state.cancel, visible=False
-        )
-        self._bar = ft.Row([self._field, self._send, self._stop], spacing=8)
-        self._redraw_bar = False
-        self.control = ft.Column([*(panel.control for panel in self._phone), self._list, self._bar], expand=True)
+        self._button = ft.FilledIconButton(_button_icon(working=False), on_click=self._tapped)
+        self._working = False  # what the button shows
+        self._wiped = False
+        bar = ft.Row([self._field, self._button], spacing=8)
+        self.control = ft.Column([*(panel.control for panel in self._phone), self._list, bar], expand=True)
 
     def refresh(self) -> list[ft.Control]:
         turns = self._state.conversation.turns
@@ -52,9 +50,12 @@ class ChatScreen:
         changed = [control for panel in self._panels.values() for control in panel.refresh()]
         if rearranged:
             changed = [self._list]
-        if self._stop.visible != (working := bool(self._state.work)) or self._redraw_bar:
-            self._stop.visible, self._send.visible, self._redraw_bar = working, not working, False
-            changed.append(self._bar)
+        if self._working != (working := bool(self._state.work)):
+            self._working, self._button.icon = working, _button_icon(working)
+            changed.append(self._button)
+        if self._wiped:
+            self._wiped = False
+            changed.append(self._field)
         return changed + [control for panel in self._phone for control in panel.refresh()]
 
     def clear(self) -> None:
@@ -62,14 +63,25 @@ class ChatScreen:
         if isinstance(self._state.phone, SimulatedPhone):
             self._state.phone.close_app()
         self._field.value = ""
-        self._redraw_bar = True
+        self._wiped = True
         self._state.conversation.clear()
 
     def _example(self, text: str) -> ft.Control:
         return ft.OutlinedButton(text, on_click=lambda: self._state.send(text))
 
+    async def _tapped(self) -> None:
+        if self._working:
+            self._state.cancel()
+        else:
+            await self._submit()
+
     async def _submit(self) -> None:
-        if self._state.send(self._field.value):
+        if self._state.send(self._field.value or ""):
             self._field.value = ""
             self._field.update()
             await self._list.scroll_to(offset=0)
+
+
+def _button_icon(working: bool) -> ft.Icon:
+    icon, label = (ft.Icons.STOP, "Stop") if working else (ft.Icons.ARROW_UPWARD, "Send")
+    return ft.Icon(icon, semantics_label=label)

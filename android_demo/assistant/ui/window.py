@@ -12,7 +12,7 @@ from assistant.ui.chat import ChatScreen
 from assistant.ui.model import ModelScreen
 
 KIOSK_IDLE_SECONDS = 120
-_FRAME_SECONDS = 0.1  # between redraws during work, each of which takes CPU from the model
+_FRAME_SECONDS = 0.125  # between redraws during work, each of which takes CPU from the model
 _TABS = {"Assistant": ft.Icons.CHAT_BUBBLE_OUTLINE, "Benchmark": ft.Icons.SPEED, "Model": ft.Icons.MEMORY}
 
 
