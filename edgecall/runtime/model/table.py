@@ -11,7 +11,7 @@ from edgecall.runtime.model.arrays import Array, Floats
 
 KEY = ".key.npy"  # the suffix of the file that holds what all the rows of a rounded table share
 _BLOCK = 8192  # rows
-_REMEMBERED = 4096  # rows
+_REMEMBERED = 1024  # rows
 
 
 class Table:
@@ -53,26 +53,24 @@ class Table:
         row = self._recent[token] = self._row(token)
         return row
 
-    def _records(self, tokens: Iterable[int]) -> Array:
-        if len(self._recent) > _REMEMBERED:
-            self._recent.clear()
-        recall = self._recent.get
-        return np.frombuffer(b"".join([recall(token) or self._remember(token) for token in tokens]), self._record)
-
     def _floats(self, records: Array) -> Floats:
         rows: Floats = records["values"].astype(np.float32)
         rows *= records["scale"][..., None]
         return rows.reshape(-1, len(self._mean))
 
     def rows(self, tokens: Iterable[int]) -> Floats:
-        rows = self._floats(self._records(tokens))
+        """They are remembered, since the next pass asks for most of them again."""
+        if len(self._recent) > _REMEMBERED:
+            self._recent.clear()
+        stored = [self._recent.get(token) or self._remember(token) for token in tokens]
+        rows = self._floats(np.frombuffer(b"".join(stored), self._record))
         rows *= self._columns
         rows += self._mean
         return rows
 
     def logits(self, hidden: Floats, tokens: Iterable[int]) -> Floats:
         """One hidden state's logits for some tokens."""
-        records = self._records(tokens)
+        records = np.frombuffer(b"".join(map(self._row, tokens)), self._record)
         # Not `@`: that wakes BLAS threads, which then spin on the cores that the next pass needs.
         sums = np.vecdot(records["values"].astype(np.float32), (hidden * self._columns).reshape(self._blocks))
         logits: Floats = np.vecdot(sums, records["scale"]) + np.vecdot(hidden, self._mean)
@@ -99,13 +97,14 @@ class PackedTable(Table):
         super().__init__(path)
         fine, levels = self._key["fine"], self._key["levels"]
         self.size -= len(fine)
-        self._second_halves = {token: place for place, token in enumerate(fine.tolist(), self.size)}
+        self._second_halves = np.zeros(self.size, np.int32)  # where each token's is, if it has one
+        self._second_halves[fine] = np.arange(self.size, self.size + len(fine))
         self._low, self._high = np.tile(levels, 16).tobytes(), levels.repeat(16).tobytes()
         self._skip = self._record["scale"].itemsize
 
     def _row(self, token: int) -> bytes:
         stored = self._read(token)
-        if second := self._second_halves.get(token):
+        if second := self._second_halves.item(token):
             return stored + self._read(second)[self._skip :]
         codes = stored[self._skip :]
         return stored[: self._skip] + codes.translate(self._low) + codes.translate(self._high)
