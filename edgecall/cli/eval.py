@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-import edgecall
 from edgecall.cli import options
 from edgecall.runtime.errors import Error
 

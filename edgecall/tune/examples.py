@@ -82,7 +82,7 @@ def refuse(faults: Sequence[str]) -> None:
 
 
 def split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
-    """Those to train on and those held out. No wording is in both, nor is a phrase that the prompt itself shows held."""
+    """Those to train on and those held out. No wording is in both, and none that the prompt shows is held out."""
     phrases = {example.wording for example in examples if example.name_only and not example.messages[1:]}
     wordings = sorted({example.wording for example in examples} - phrases)
     held = set(random.Random(0).sample(wordings, min(_MOST_HELD, len(wordings) // _HELD_SHARE)))
