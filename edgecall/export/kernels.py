@@ -103,8 +103,12 @@ class Kernels:
         A value's are other tokens, so values keep to half the range.
         """
         g = self.graph
-        alone = self._step(g.op("Abs", entries), 127)
-        paired = self._step(g.op("Abs", g.op("ReduceSum", g.reshape(entries, 0, 0, -1, 2), [-1], keepdims=0)), 127)
+        pairs = g.op("ReduceSum", g.reshape(entries, 0, 0, -1, 2), [-1], keepdims=0)
+        # Not Abs, which would hold a second copy of the largest tensor in a pass.
+        peaks = (
+            g.op("Max", g.op("ReduceMax", x, [-1]), g.op("Neg", g.op("ReduceMin", x, [-1]))) for x in (entries, pairs)
+        )
+        alone, paired = (g.op("Mul", peak, 1 / 127) for peak in peaks)
         step = g.op("Where", is_key[:, None, None], g.op("Max", alone, paired), g.op("Add", alone, alone))
         return g.op("QuantizeLinear", entries, step, output_dtype=ir.DataType.INT8, **_BY_ROW), step
 

@@ -10,7 +10,7 @@ import numpy as np
 from edgecall.runtime import text
 from edgecall.runtime.errors import Error
 from edgecall.runtime.model.arrays import Array, Ints
-from edgecall.runtime.model.tokenizer import KEY_BYTES, Vocabulary
+from edgecall.runtime.model.tokenizer import CUTS, KEY_BYTES, Vocabulary
 
 _SPACE_MARK = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
@@ -110,8 +110,10 @@ def _pack(strings: list[bytes]) -> tuple[Array, Ints]:
 
 
 def _merges(merges: list[Any], ids: dict[str, int], size: int) -> tuple[Ints, Ints]:
-    pairs = (merge.split(" ") if isinstance(merge, str) else merge for merge in merges)
-    rows = [(ids[a + b], rank, ids[a], ids[b]) for rank, (a, b) in enumerate(pairs) if a + b in ids]
-    table = np.array(rows, np.int32).reshape(-1, 4)
+    pairs = [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
+    if len(pairs) * CUTS >= 1 << 31 or any(len(left) >= CUTS for left, _ in pairs):
+        raise Error("The tokenizer has over 2 million merges, or a token of over 1,000 letters. Use a smaller one.")
+    rows = [(ids[a + b], rank * CUTS + len(a)) for rank, (a, b) in enumerate(pairs) if a + b in ids]
+    table = np.array(rows, np.int32).reshape(-1, 2)
     table = table[table[:, 0].argsort(kind="stable")]
-    return np.ascontiguousarray(table[:, 1:]), _starts(np.bincount(table[:, 0], minlength=size))
+    return table[:, 1].copy(), _starts(np.bincount(table[:, 0], minlength=size))

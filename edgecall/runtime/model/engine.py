@@ -25,6 +25,7 @@ from edgecall.runtime.text import STOPS
 # of CHUNK, and a cache is reused only from such a cut: a request gets the same reply whatever came before it.
 CHUNK = 64
 _NEARBY = 128  # the latest tokens, which the head always looks at
+_SEARCHED = 4  # states at a time; each takes 4 bytes for every token of the vocabulary
 _CONVERSATIONS = 2  # how many long prompts can be taken up where they were left
 _LETTER = re.compile(rb"[A-Za-z\x80-\xf4]")
 _STOP_BYTES = b"".join(STOPS)
@@ -169,7 +170,7 @@ class Engine:
                 if node not in searched:  # one search serves all the doubts that seem to lie ahead
                     ahead = [later for later in tree.path(node, glance.best)[1:] if doubtful[later]]
                     searched |= self._head.search(
-                        hidden, glance, [node, *ahead], job.sampling.top_k if job.sampling else 1
+                        hidden, glance, [node, *ahead][:_SEARCHED], job.sampling.top_k if job.sampling else 1
                     )
                 scores = searched[node]
                 token, chance = self._chooser.choose(hidden[node], scores, job.constraint, job.sampling, job.random)

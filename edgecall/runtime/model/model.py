@@ -57,7 +57,7 @@ class Model:
             tables[manifest.tables["head"]],
             np.load(folder / bundle.FREQUENT),
             glance=session.open_session(folder / bundle.GLANCE, 1),  # too little work to wake a thread for
-            shortlist=session.open_session(folder / bundle.SHORTLIST, threads),
+            shortlist=session.open_session(folder / bundle.SHORTLIST, threads, arena=False),
         )
         identity = f"{hashlib.sha256(manifest.dump()).hexdigest()} {session.VERSION} {self.provider}"
         self._engine = Engine(body, tables[manifest.tables["embedding"]], head, self._tokenizer, identity)

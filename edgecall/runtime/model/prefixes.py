@@ -5,16 +5,17 @@ import platform
 import zipfile
 from collections import OrderedDict
 from collections.abc import Callable
-from io import BytesIO
 
 import numpy as np
 
 from edgecall.runtime.model import storage
+from edgecall.runtime.model.arrays import Array
 from edgecall.runtime.model.cache import Cache
 
 Ids = tuple[int, ...]
 
-MEMORY = 48 << 20  # bytes of prefixes; the latest is kept whatever its size
+MEMORY = 8 << 20  # bytes of prefixes; the latest is kept whatever its size
+_WITHOUT_DISK = 8  # times as much: one that is dropped then takes a second to get back, and not 5 ms
 _WORTH_SAVING = 32  # tokens
 
 
@@ -25,6 +26,7 @@ class Prefixes:
         self._identity = f"{identity} {platform.machine()}"
         self._empty = empty
         self._recent: OrderedDict[Ids, Cache] = OrderedDict()
+        self._saving = True
 
     def get(self, ids: Ids) -> Cache | None:
         """A cache of exactly these tokens, not to be changed."""
@@ -34,15 +36,16 @@ class Prefixes:
         return cache
 
     def put(self, ids: Ids, cache: Cache) -> None:
-        self._remember(ids, cache)
         if len(ids) >= _WORTH_SAVING and cache.nbytes < storage.LIMIT // 2:
             key = np.frombuffer(self._key(ids), np.uint8)
-            storage.store(self._name(ids), lambda file: np.savez(file, key, *cache.arrays()))
+            self._saving = storage.store(self._name(ids), lambda file: np.savez(file, key, *cache.arrays()))
+        self._remember(ids, cache)
 
     def _remember(self, ids: Ids, cache: Cache) -> None:
         self._recent[ids] = cache
         self._recent.move_to_end(ids)
-        while len(self._recent) > 1 and sum(kept.nbytes for kept in self._recent.values()) > MEMORY:
+        room = MEMORY if self._saving else MEMORY * _WITHOUT_DISK
+        while len(self._recent) > 1 and sum(kept.nbytes for kept in self._recent.values()) > room:
             self._recent.popitem(last=False)
 
     def _key(self, ids: Ids) -> bytes:
@@ -55,8 +58,15 @@ class Prefixes:
         if len(ids) < _WORTH_SAVING or not (path := storage.find(self._name(ids))):
             return None
         try:
-            with zipfile.ZipFile(path) as archive:  # reading a whole member checks its CRC
-                key, *arrays = (np.load(BytesIO(archive.read(name))) for name in archive.namelist())
+            with zipfile.ZipFile(path) as archive:
+                key, *arrays = (_member(archive, name) for name in archive.namelist())
             return self._empty().restored(arrays, len(ids)) if key.tobytes() == self._key(ids) else None
         except Exception:  # damage shows as many kinds of error, and the remedy is always to compute it again
             return None
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member)
+        member.read()  # reaching the end checks the CRC
+    return array

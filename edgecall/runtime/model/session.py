@@ -16,8 +16,10 @@ UNSIGNED = ".unsigned"  # the suffix of a graph's twin, for a CPU that `saturate
 OUTLIERS = ".outliers"  # the suffix of a note beside a graph whose activations were not evened out
 
 
-def open_session(path: Path, threads: int) -> Any:
+def open_session(path: Path, threads: int, *, arena: bool = True) -> Any:
+    """An `arena` makes a graph of many operators quicker, and keeps the most memory that any run took."""
     options = default_options(threads)
+    options.enable_cpu_mem_arena = arena
     if (twin := path.with_suffix(UNSIGNED)).exists() and saturates(path.parent):
         # Unsigned products give the exact sums. onnxruntime converts the weights itself, but only from this level up.
         options.add_session_config_entry("session.x64quantprecision", "1")

@@ -33,8 +33,8 @@ def find(name: str) -> Path | None:
     return path if os.access(path, os.R_OK) else None
 
 
-def store(name: str, write: Callable[[IO[bytes]], object]) -> None:
-    """Adds an entry, whole or not at all, and drops the least recently used ones that no longer fit."""
+def store(name: str, write: Callable[[IO[bytes]], object]) -> bool:
+    """Adds an entry, whole or not at all, and tells which. The least recently used ones make room for it."""
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=folder(), suffix=".partial", delete=False) as file:
@@ -47,6 +47,8 @@ def store(name: str, write: Callable[[IO[bytes]], object]) -> None:
         _evict()
     except OSError as error:
         _log.info("Nothing was cached in %s: %s", folder(), error)
+        return False
+    return True
 
 
 def _evict() -> None:

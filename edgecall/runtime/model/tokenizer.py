@@ -21,10 +21,11 @@ from edgecall.runtime.model.arrays import Array, Ints
 from edgecall.runtime.text import CONTROLS
 
 KEY_BYTES = 8
+CUTS = 1024
 _KEY_MASKS = np.array([(1 << 64) - (1 << 8 * spare) for spare in range(KEY_BYTES)], np.uint64)
 _RUN, _GUESS_RUN = (re.compile(b"[%s]|[^%s]+" % (cuts, cuts)) for cuts in (CONTROLS, CONTROLS + b"0-9"))
 _REMEMBERED_RUNS, _REMEMBERED_LENGTH = 8192, 256
-_REUSED, _REUSED_LENGTH = 3, 1024  # each takes 3 MB in tokenizers 1.0, for a cache that cannot be switched off
+_REUSED, _REUSED_LENGTH = 2, 1024  # each takes 3 MB in tokenizers 1.0, for a cache that cannot be switched off
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Vocabulary:
     name_starts: Ints
     order: Ints  # the ids that text can give, sorted by piece
     keys: Array  # uint64: the first KEY_BYTES of each piece in `order`, big-endian
-    merges: Ints  # [merges, (rank, left, right)], grouped by the token that they form
+    merges: Ints  # rank * CUTS + the length of the left name; grouped by the token that they form
     merge_starts: Ints
 
 
@@ -62,6 +63,10 @@ class Tokenizer:
     """`recipe` is tokenizer.json without its vocabulary and merges; `controls` maps control bytes to ids."""
 
     def __init__(self, vocabulary: Vocabulary, recipe: Mapping[str, Any], controls: Mapping[bytes, int]) -> None:
+        if vocabulary.merges.ndim == 2:  # TEMPORARY, until the bundles in use have been exported again
+            ends = np.concatenate([[0], ((vocabulary.names & 0xC0) != 0x80).cumsum()])[vocabulary.name_starts]
+            merges = vocabulary.merges[:, 0] * CUTS + np.diff(ends)[vocabulary.merges[:, 1]]
+            vocabulary = Vocabulary(**vars(vocabulary) | {"merges": merges})
         self._tables = vocabulary
         self._recipe = dict(recipe)
         self._added = frozenset(self._recipe.pop("added_tokens"))
@@ -121,11 +126,13 @@ class Tokenizer:
         bounds = zip(tables.name_starts[ids].tolist(), tables.name_starts[ids + 1].tolist(), strict=True)
         names = {token: str(blob[a:b], "utf-8") for token, (a, b) in zip(ids.tolist(), bounds, strict=True)}
         names |= self._alphabet
-        merges = sorted(tables.merges[_spans(tables.merge_starts[ids], tables.merge_starts[ids + 1])].tolist())
-        model = {
-            "vocab": {name: index for index, name in enumerate(names.values())},
-            "merges": [(names[left], names[right]) for _, left, right in merges if left in names and right in names],
-        }
+        vocab = {name: index for index, name in enumerate(names.values())}
+        starts, ends = tables.merge_starts[ids], tables.merge_starts[ids + 1]
+        merges = sorted(
+            zip(tables.merges[_spans(starts, ends)].tolist(), ids.repeat(ends - starts).tolist(), strict=True)
+        )
+        pairs = ((names[token][: merge % CUTS], names[token][merge % CUTS :]) for merge, token in merges)
+        model = {"vocab": vocab, "merges": [pair for pair in pairs if pair[0] in vocab and pair[1] in vocab]}
         flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
         added = [{"id": i, "content": names[token], **flags} for i, token in enumerate(names) if token in self._added]
         recipe = {**self._recipe, "added_tokens": added, "model": self._recipe["model"] | model}
