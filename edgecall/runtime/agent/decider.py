@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from edgecall.runtime.agent import limits, transcript, validation, wording
 from edgecall.runtime.agent.catalogue import Catalogue
-from edgecall.runtime.agent.dialogue import CANCELLED
-from edgecall.runtime.agent.guarded import Guarded
 from edgecall.runtime.agent.guards import Guards
+from edgecall.runtime.agent.guards.guarded import Guarded
 from edgecall.runtime.agent.naming import Naming
 from edgecall.runtime.agent.records import Decision, Options, Step, Usage
 from edgecall.runtime.agent.toolbox import OnText, Toolbox
@@ -107,8 +106,7 @@ class Decider:
         """Asks for the first value that is lacking, if values are all that is lacking."""
         first = next((each for each in step.objections if not each.call), step.objections[0])
         if not first.call:
-            text = wording.REFUSED if first is CANCELLED else wording.DECLINED
-            return replace(decision, kind="declined", text=text, reason=first.reason)
+            return replace(decision, kind="declined", text=first.text, reason=first.reason)
         tool, argument = self.tools[first.call.name], first.argument
         text = tool.question(argument)
         if str(given := first.call.arguments.get(argument, "")).strip():

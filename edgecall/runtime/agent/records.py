@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from edgecall.runtime.agent.results import Result
+from edgecall.runtime.agent.wording import DECLINED
 from edgecall.runtime.contract import Decoder, Prompt, Sampling
 from edgecall.runtime.errors import Cancelled, Error
 from edgecall.runtime.wire.records import Call
@@ -52,6 +53,7 @@ class Objection:
     reason: str  # for the developer, and for the model's second try
     call: Call | None = None
     argument: str = ""
+    text: str = DECLINED  # for the user, unless it can be met by asking
 
 
 @dataclass(frozen=True)

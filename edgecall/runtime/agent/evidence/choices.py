@@ -39,7 +39,7 @@ def _is_plain(source: Source, slot: Slot, found: Support) -> bool:
     said, last = source.said.words, max(found.words)
     spelled = [said[at].folded for at in sorted(found.words)] == fold(spoken(found.value)).split()
     after = [word for word in said[last + 1 : last + 2] if word.clause == said[last].clause]
-    if not spelled or source.distance(last)[0] > 0.5:
+    if not spelled or not source.is_near(last):
         return False
     if after and after[0].folded in slot.name:
         return True
@@ -58,10 +58,13 @@ def mentions(source: Source, slot: Slot) -> dict[str, Support]:
     for value, stems in cues.items():
         places[value] += [range(at, at + 1) for at, word in free.items() if word.stem in stems and at not in spelled_at]
     longer = {at for found in places.values() for place in found if len(place) > 1 for at in place}
+    starts = {place.start for found in places.values() for place in found}
+    # As "small" is in "a small, no wait, a large".
+    corrected = max((at for at in said.corrections if not starts.isdisjoint(range(at, at + 3))), default=0)
     chosen = {}
     for value, found in places.items():
         found = [place for place in found if len(place) > 1 or place.start not in longer]
-        found = [place for place in found if not _corrected(source, place, places)]
+        found = [place for place in found if place.start >= corrected]
         if found:
             chosen[value] = Support(value, frozenset(min(found, key=lambda place: source.distance(place.start))))
     return chosen
@@ -131,10 +134,4 @@ def _is_preposition(source: Source, at: int) -> bool:
     said = source.said.words
     if said[at].folded not in ("on", "out", "ein") or at + 1 == len(said) or said[at + 1].clause != said[at].clause:
         return False
-    return at > 0 and said[at - 1].folded not in _SWITCHING and said[at + 1].folded in ARTICLES | {"of"}
-
-
-def _corrected(source: Source, place: range, places: dict[str, list[range]]) -> bool:
-    """As "small" is in "a small, no wait, a large"."""
-    starts = [start for start in source.said.corrections[:8] if start > place.start]
-    return any(0 <= other.start - start <= 2 for start in starts for found in places.values() for other in found)
+    return (at == 0 or said[at - 1].folded not in _SWITCHING) and said[at + 1].folded in ARTICLES | {"of"}

@@ -37,7 +37,7 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     """The one amount that is left for an argument. With `by_name`, its unit or a neighbour must name the argument."""
     left = candidates(source, slot)
     if len(left) > 1:
-        left = [each for each in left if source.distance(each.words.start)[0] < 0.5]
+        left = [each for each in left if source.is_near(each.words.start)]
     named = [amount for amount in left if is_named(source, slot, amount)]
     left = named or [amount for amount in left if not by_name and not counts_other(source, slot, amount)]
     return Support(left[0].in_unit(slot.unit), frozenset(left[0].words)) if len(left) == 1 else None

@@ -20,6 +20,7 @@ _ORIGINS = listed("from origin source src departure")
 _DESTINATIONS = listed("to dest destination target recipient arrival payee")
 _COUNTS = listed("count quantity qty copies")
 _EXAMPLES = re.compile(r"(?i)keywords:|examples?\b|e\.g\.|such as|\blike\b|[(:]")
+_FORMS = re.compile(r"YYYY|HH|\bISO\b|24.hour|(?i:\bformat\b)")
 _PIECES = re.compile(r"[,;.](?:\s|$)|\bor\b|\band\b|\botherwise\b")
 
 
@@ -68,6 +69,19 @@ class Slot:
     def numeric(self) -> bool:
         return self.shape.type in ("integer", "number")
 
+    @property
+    def free_text(self) -> bool:
+        return self.shape.type in ("string", "any") and not self.shape.enum
+
+    @cached_property
+    def formatted(self) -> bool:
+        """Whether its text has a set form, so that the user's own words will not do."""
+        return not {"format", "pattern"}.isdisjoint(self.shape.keywords) or bool(_FORMS.search(self.shape.description))
+
+    def wants_rewording(self, text: str) -> bool:
+        """Whether words may have to be turned into a code or a written date."""
+        return (self.coded and text.istitle()) or (self.formatted and not text.isupper())
+
     @cached_property
     def name(self) -> list[str]:
         return spoken(self.key).split()
@@ -99,12 +113,12 @@ class Slot:
     @cached_property
     def prose(self) -> bool:
         """Whether it takes any words at all, as the body of a message does."""
-        return self.shape.type == "string" and not self.shape.enum and not _PROSE.isdisjoint(self.name[-1:])
+        return self.free_text and not _PROSE.isdisjoint(self.name[-1:])
 
     @cached_property
     def timely(self) -> bool:
         clues = [*self.name[-1:], *self.shape.description.lower().replace(",", " ").split()[:1]]
-        return self.shape.type == "string" and not self.shape.enum and not _TIMES.isdisjoint(clues)
+        return self.free_text and not _TIMES.isdisjoint(clues)
 
     @cached_property
     def coded(self) -> bool:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from edgecall.runtime.agent.language.amounts import Amount, amounts
 from edgecall.runtime.agent.language.utterance import Utterance, Word
@@ -13,14 +12,15 @@ SURE = 0.9  # the probability from which the model is trusted with a rewording t
 @dataclass
 class Source:
     said: Utterance
+    amounts: list[Amount]
     facts: str = ""
     taken: set[int] = field(default_factory=set)
     near: int = 0  # the word around which the current call was asked for
     heed_negation: bool = True
 
-    @cached_property
-    def amounts(self) -> list[Amount]:
-        return amounts(self.said)
+    @classmethod
+    def of(cls, said: Utterance, facts: str = "") -> Source:
+        return cls(said, amounts(said), facts)
 
     def is_free(self, words: range) -> bool:
         return self.taken.isdisjoint(words) and self.is_meant(words.start)
@@ -35,6 +35,10 @@ class Source:
         """From the current call. A word reaches the clauses after it more easily than those before."""
         clauses = self.said.words[index].clause - self.said.words[self.near].clause
         return abs(clauses + 0.25), abs(index - self.near)
+
+    def is_near(self, index: int) -> bool:
+        """Whether a word is in the current call's clause."""
+        return self.said.words[index].clause == self.said.words[self.near].clause
 
     def nearest(self, indexes: Iterable[int]) -> int | None:
         return min(indexes, key=self.distance, default=None)

@@ -1,11 +1,9 @@
 """Evidence for strings: a copy of the user's words, a slip in copying them, or a known kind of rewording."""
 
 import itertools
-import operator
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from os.path import commonprefix
 
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import SURE, Source
@@ -25,7 +23,6 @@ from edgecall.runtime.agent.language.utterance import Utterance, Word
 _LEADS = listed("saying called named titled labelled labeled")
 _DEGREES = listed("im its too so very feeling")
 _CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
-_FORMATTED = re.compile("YYYY|HH|ISO|24|format|pattern")
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
 _NAME_BONUS = 0.1  # models garble names more than other words
 _MOST_COMPARED = 400  # words; a slip is not looked for in a longer text
@@ -56,7 +53,7 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     """The one text that is introduced as an argument's; or, unless `by_name`, the one time or quotation for it."""
     said = source.said
     found = [(words, said.spelling(words)) for words in itertools.islice(_introduced(source, slot), 2)]
-    if not by_name and slot.timely and not _FORMATTED.search(f"{slot.shape.description} {[*slot.shape.keywords]}"):
+    if not by_name and slot.timely and not slot.formatted:
         found = [(said.between(*match.span()), match[0]) for match in times.WHEN.finditer(said.text)]
     elif not by_name and slot.prose and (quoted := [at for at, word in source.free_words() if word.quote]):
         found = list({said.quotation(at) for at in (quoted[0], quoted[-1])})
@@ -107,7 +104,7 @@ def is_empty(slot: Slot, words: Sequence[Word], *, strict: bool = True) -> bool:
     if slot.prose and not any(hollow):
         return False
     small = [word.filler or (word.stem in LIGHT_VERBS | ACTING_VERBS and any(hollow)) for word in words]
-    return all(map(operator.or_, hollow, small))
+    return all(one or other for one, other in zip(hollow, small, strict=True))
 
 
 def _is_name(word: Word) -> bool:
@@ -208,7 +205,7 @@ def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: 
     for size in {len(parts), len(parts) + 1, len(parts) - 1} - {0} if len(parts) > 2 else {len(parts)}:
         for words in (range(start, start + size) for start in range(len(said.words) - size + 1)):
             matcher.set_seq1(given := " ".join(said.words[at].folded for at in words))
-            rooted = size == 1 and len(commonprefix([given, wanted])) >= 5
+            rooted = size == 1 and len(given) >= 5 and given[:5] == wanted[:5]
             named = _NAME_BONUS * (words.start > 0 and said.words[words.start].text.istitle())
             if source.is_free(words) and (rooted or matcher.quick_ratio() + named >= best):
                 alike = max(matcher.ratio() + named, _ALIKE * rooted)

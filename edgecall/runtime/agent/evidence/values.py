@@ -33,7 +33,7 @@ def find(source: Source, slot: Slot, *, by_name: bool = False) -> Support | None
     """The value that the words give without the model's help, where they leave no choice. It takes those words."""
     if slot.numeric:
         return _take(source, quantities.find(source, slot, by_name=by_name))
-    if slot.shape.type == "string" and not slot.shape.enum:
+    if slot.free_text:
         return _take(source, texts.find(source, slot, by_name=by_name))
     if slot.shape.type == "boolean":
         return None if by_name else choices.truth(source, slot)

@@ -53,7 +53,7 @@ _COUNTING = [  # 1 to 12, 15, and the tens to 60
     "uno dos tres cuatro cinco seis siete ocho nueve diez - doce quince veinte treinta cuarenta cincuenta sesenta",
     "eins zwei drei vier funf sechs sieben acht neun zehn elf zwolf funfzehn zwanzig dreissig vierzig funfzig sechzig",
     "- deux trois quatre cinq - sept huit neuf dix onze douze quinze vingt trente quarante cinquante soixante",
-    "- due tre quattro cinque sei sette otto nove dieci undici dodici quindici venti trenta quaranta cinquanta sessanta",
+    "- due tre quattro cinque sei sette otto nove dieci undici dodici quindici venti trenta quaranta cinquanta -",
     "- dois tres quatro cinco seis sete oito nove dez onze doze quinze vinte trinta quarenta cinquenta sessenta",
 ]
 _FOREIGN = {
@@ -64,7 +64,7 @@ _FOREIGN = {
 _IMPLIED: dict[str, float] = dict.fromkeys(["a", "an", "single", "once", "un", "una", "une", "eine", "einen"], 1)
 _IMPLIED |= dict.fromkeys(["couple", "pair", "both", "twice", "double"], 2) | {"thrice": 3, "dozen": 12}
 _IMPLIED |= {"half": 0.5, "halfway": 0.5, "media": 0.5, "halbe": 0.5, "demi": 0.5, "半": 0.5, "quarter": 0.25}
-_IMPLIED |= {word: at for at, word in enumerate("first second third fourth fifth sixth seventh eighth".split(), 1)}
+_IMPLIED |= {word: at for at, word in enumerate(["first", "second", "third", "fourth", "fifth", "sixth"], 1)}
 _SCALES = {"dozen": 12, "k": 1e3, "million": 1e6, "billion": 1e9, "quarters": 0.25}
 _ALONE = re.compile(r"\b(?:(?:just|only) (?:me|myself)|by myself|on my own)\b", re.I)
 _CLOCK = re.compile(r"\b\d\d?:\d\d|\b\d\d?(?:\.\d\d)? ?(?:[ap]\.?m\b|o['’]? ?clock)", re.I)

@@ -70,8 +70,8 @@ _POLES = _groups(
     | show | hide | allow permit accept approve | block deny reject | next forward | previous"""
 )
 _SYNONYMS = _groups(
-    """large big huge grande groß großen grand 大 | small little tiny pequeño pequeña petit petite klein kleinen piccolo 小
-    | medium mediano mediana moyen mittel medio 中 | front delantera avant vorne 前 | back rear trasera arrière hinten 后 後
+    """large big huge grande groß großen grand 大 | small little tiny pequeño petit klein kleinen piccolo 小
+    | medium mediano mediana moyen mittel medio 中 | front delantera avant vorne 前 | back rear trasera arrière 后 後
     | left izquierda gauche links 左 | right derecha droite rechts 右 | quick fast rapid | quiet silent
     | heat warm | cool chill | auto automatic | child children kid | senior pensioner | urgent emergency asap
     | run ran jog jogging running | swim swam swimming | cycle bike bicycle biking

@@ -13,6 +13,7 @@ from edgecall.runtime.wire.relevance import FILLERS, UNSPACED, stem
 
 Mood = Literal["", "negated", "conditional", "past", "question", "remark"]
 
+_MOST_CORRECTIONS = 8
 _LETTERS = rf"[^\W\d_{UNSPACED}]+"
 _WORD = re.compile(rf"[{UNSPACED}]|\d+|{_LETTERS}(?:['’]{_LETTERS})?")
 _QUOTED = re.compile(r"""["“„«「]([^"“”„«»「」]+)["”“»」]|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)""")
@@ -23,29 +24,31 @@ _CONTRACTED = frozenset(
 
 # These match a clause's folded words, with a space after each. The mood holds from the match's end, or from its
 # group `at`, to the end of the clause. A later pattern overrides an earlier one.
-_OPENING = r"^(?:(?:and|then|also|but|so|oh|um|uh|hey|ok|okay|well|just|please|actually|now) )*"
+_OPENING = r"^(?:(?:and|then|also|but|so|oh|um|uh|hey|ok|okay|well|just|please|actually|now) )*+"
 _SUBJECT = r"(?:i|we|he|she|they|it|my|our|his|her|their|the|that|someone|somebody|yesterday|last|earlier) "
 _WISH = r"(?:want|wanted|prefer|needs?|needed|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
 _STATE = r"(?:is|are|am|love|like|hate|own|works?|looks?|sounds?|seems?) "
 _COMPLAINT = r"(?:too|not|no|isnt|arent|cant|still|out|low|empty|missing|time|mood|go|going|\d+) "
 _PAST = r"(?:was|were|had|did|already|yesterday|ago|sent|went|took|bought|got|made|ran|told|paid|\w{2,}[^e ]ed) "
-_MOODS: list[tuple[Mood, re.Pattern[str]]] = [
-    (mood, re.compile(pattern))
-    for mood, pattern in [
-        ("remark", rf"{_OPENING}(?!.*\b(?:{_WISH}|{_COMPLAINT}))(?=(?:im|its) |{_SUBJECT}(?:\w+ ){{0,5}}{_STATE}|(?:\w+ ){{1,2}}(?:is|are) )"),
-        ("past", rf"{_OPENING}(?={_SUBJECT})(?!.*\b(?:{_WISH}|(?:is|are|am|be|ive) ))(?=.*\b{_PAST})"),
-        ("question", rf"{_OPENING}(?!(?:how|what) about |why (?:not|dont) |is it (?:possible|ok) |is there |are you )"
-                     r"(?=(?:who|whos|why|when|how|hows|what|whats|which|where|is|are|was|were|did|does|has) |do i )"),
-        ("conditional", rf"{_OPENING}(?:only )?(?:if|unless) (?!you|its (?:not|ok|possible)|possible|so )"),
-        ("negated", r"(?<!why )\b(?:dont|do not|never|shouldnt|mustnt|no need|no longer|neednt|rather not|rather you didnt|not to) "
-                    r"(?!(?:forget|let me forget|know|mind|have(?! to)|care|worry|see|understand|remember) )"),
-        ("negated", r"\b(?:should not|must not|didnt (?:ask|say|want)|refrain from|hold off|avoid|instead of|except) "),
-        ("negated", rf"{_OPENING}(?:not|forget about|skip the|nobody|no(?! (?:wait|make|actually|i|the|just|to) )) "),
-        ("negated", r"\b(?P<at>leave) (?:\w+ ){1,6}(?:alone|as|be|untouched|unchanged|the way|where) "),
-        ("negated", r"\b(?P<at>ill|i will|i can) (?:\w+ ){1,8}(?:myself|later) "),
-        ("negated", r"^(?=.*(?:\b(?:nicht|keinen?|keine|ne (?:\w+ ){1,2}pas|nao|non|не) |不 [要用] |[别別] |な い で ))"),
-    ]
+_PATTERNS: list[tuple[Mood, str]] = [
+    ("remark", rf"{_OPENING}(?=(?:im|its) |{_SUBJECT}(?:\w+ ){{0,5}}{_STATE}|(?:\w+ ){{1,2}}(?:is|are) )"
+               rf"(?!.*\b(?:{_WISH}|{_COMPLAINT}))"),
+    ("past", rf"{_OPENING}(?={_SUBJECT})(?!.*\b(?:{_WISH}|(?:is|are|am|be|ive) ))(?=.*\b{_PAST})"),
+    ("question", rf"{_OPENING}(?!(?:how|what) about |why (?:not|dont) |is it (?:possible|ok) |is there |are you )"
+                 r"(?=(?:who|whos|why|when|how|hows|what|whats|which|where|is|are|was|were|did|does|has) |do i )"),
+    ("conditional", rf"{_OPENING}(?:only )?(?:if|unless) (?!you|its (?:not|ok|possible)|possible|so )"),
+    ("conditional", r"\b(?:only if|unless|as long as) "),
+    ("negated", r"(?<!why )\b(?:dont|do not|never|shouldnt|mustnt|no need|no longer|neednt|rather not|not to) "
+                r"(?!(?:forget|let me forget|know|mind|have(?! to)|care|worry|see|understand|remember) )"),
+    ("negated", r"\b(?:(?:should|must|lets|better|please) not|you didnt|didnt (?:ask|say|want)|no reason to) "),
+    ("negated", r"\b(?:refrain from|hold off|avoid|instead of|except|without \w+ing(?= (?:on|off|the|a) )) "),
+    ("negated", rf"{_OPENING}(?:not|forget about|skip the|nobody|no(?! (?:wait|make|actually|i|the|just|to|set) )) "),
+    ("negated", r"\b(?P<at>leave) (?:\w+ ){1,6}(?:alone|as|be|untouched|unchanged|the way|where) "),
+    ("negated", r"\b(?P<at>ill|i will|i can) (?:\w+ ){1,8}(?:myself|later) "),
+    ("negated", r"^(?=.*\b(?:nicht|keinen?|keine|ne (?:\w+ ){1,2}pas|nao|non \w+re|не|\w+지 마\w*) )"),
+    ("negated", r"^(?=.*(?:不 [要用] |な い で )|(?:[请請先] )?[别別] )"),
 ]  # fmt: skip
+_MOODS = [(mood, re.compile(pattern)) for mood, pattern in _PATTERNS]
 _NOT_THIS = re.compile(r"\bnot (?:(?:the|a|an|in|to|for|at|my) ){0,2}(?P<at>\w+) ")
 _TAKING_BACK = re.compile(
     r"\b(?:actually(?: make (?:that|it))?|no wait|wait no|i meant?|make that|or rather|scratch that|correction) "
@@ -116,7 +119,7 @@ class Utterance:
     def corrections(self) -> list[int]:
         """The words at which the speaker begins to put something right, as after "no wait"."""
         line, places = self._line(range(len(self.words)))
-        return [places[match.end()] for match in _TAKING_BACK.finditer(line) if match.start()]
+        return [places[match.end()] for match in _TAKING_BACK.finditer(line) if match.start()][-_MOST_CORRECTIONS:]
 
     @cached_property
     def withdrawal(self) -> int | None:

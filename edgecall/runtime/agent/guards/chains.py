@@ -8,9 +8,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from edgecall.runtime.agent import intent
 from edgecall.runtime.agent.evidence.slots import arguments_of
-from edgecall.runtime.agent.grounds import leaves
+from edgecall.runtime.agent.guards import intent
+from edgecall.runtime.agent.guards.grounds import leaves
 from edgecall.runtime.agent.language.amounts import amounts
 from edgecall.runtime.agent.language.lexicon import READING_VERBS
 from edgecall.runtime.agent.language.utterance import Utterance
@@ -21,19 +21,22 @@ from edgecall.runtime.wire.relevance import words
 
 BLANK = "Zeta"  # one token, which a model copies, and which can pass for a name, a place or a message
 
+_LONGEST = 1000  # characters of a request that is looked through for references
 _OUTCOME = r"(?:result(?:ing \w+)?|outcome|answer|output|number|value|figure|total|amount|reading|score)"
 _END = r"\b(?! (?:of|in|for|at)\b(?! here| minutes))"
 # The surest first. A group `noun` says which part of the result is meant.
 _EXPLICIT = re.compile(
     rf"\b(?:that|as|this) (?:many|much)\b|\b(?:the|that|its)(?: same)? {_OUTCOME}\b(?! of\b)"
     r"|\b(?:what(?:ever)?|however \w+)(?: \w+)? (?:comes? up|came up|(?:you|i) (?:get|got|\w+ed|roll)|it \w+(?: on)?)\b"
-    r"|\bwhat(?:ever)? (?:\w+ )?(?:that|it) is\b|\b(?:the|that) same(?: (?!as\b|in\b)(?P<noun>\w+))?\b|(?<=\bto )match\b(?: it\b)?",
+    r"|\bwhat(?:ever)? (?:\w+ )?(?:that|it) is\b|\b(?:the|that) same(?: (?!as\b|in\b)(?P<noun>\w+))?\b"
+    r"|(?<=\bto )match\b(?: it\b)?",
     re.I,
 )
 _NOUN = re.compile(rf"\b(?:the|that|its)(?: current| latest)? (?P<noun>\w+){_END}", re.I)
 _PRONOUN = re.compile(
     r"(?:^(?:(?:and|then|also|please|now) )*\w+(?: me| [A-Z]\w+)?|\b(?:if|whether|to|with|for|at|as|on|about)) "
-    r"(?P<at>it|that|this|there)\b(?!(?:['’]s| is) (?:\w+ing|.* in )| (?:i|we|he|she|you|the|my)\b)|(?P<end>\b(?:there|it)\W*$)"
+    r"(?P<at>it|that|this|there)\b(?!(?:['’]s| is) (?:\w+ing|.* in )| (?:i|we|he|she|you|the|my)\b)"
+    r"|(?P<end>\b(?:there|it)\W*$)"
 )
 _MEASURES = frozenset(words("percentage level price temperature count status name address time code size balance"))
 _NESTED = re.compile(
@@ -62,7 +65,7 @@ class Filled(NamedTuple):
 
 
 def split(said: Utterance, naming: Naming, tools: Mapping[str, Tool]) -> Chain | None:
-    if not said.words:
+    if not said.words or len(said.text) > _LONGEST:
         return None
     starts: list[tuple[int, tuple[int, int], str]] = []  # of each link: its first word, its reference, and the noun
     for clause in said.clauses[1:8]:

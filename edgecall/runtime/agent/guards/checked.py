@@ -9,7 +9,7 @@ from edgecall.runtime.agent.evidence import quantities, values
 from edgecall.runtime.agent.evidence.choices import Contradicted
 from edgecall.runtime.agent.evidence.slots import Slot, Support, arguments_of
 from edgecall.runtime.agent.evidence.source import Source
-from edgecall.runtime.agent.grounds import Grounds
+from edgecall.runtime.agent.guards.grounds import Grounds
 from edgecall.runtime.agent.records import Objection
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.wire.records import Call
@@ -63,21 +63,32 @@ class Checked:
         """Fills arguments from the words that no call has `taken`, where these leave no choice."""
         self.source.taken |= taken
         lacking = [slot for slot in self._slot.members if slot.key not in self._arguments]
-        wanted = [slot for slot in lacking if slot.required or (slot.numeric and slot.key in self._proposed.arguments)]
         for slot in lacking:
             if found := values.find(self.source, slot, by_name=True):
                 self._keep(slot.key, found, _MENDED)
-        for slot in wanted:
-            rivals = [other for other in wanted if other.key not in self._arguments and _alike(other, slot)]
-            if rivals == [slot] and slot.required and (found := values.find(self.source, slot)):
+        for slot in lacking:
+            rivals = [other for other in lacking if other.required and other.key not in self._arguments]
+            if [other for other in rivals if _alike(other, slot)] == [slot] and (
+                found := values.find(self.source, slot)
+            ):
                 self._keep(slot.key, found, _MENDED)
-        for slot in wanted:  # to drop an optional number that the user did give would change the request
-            if not slot.required and slot.key not in self._arguments and self._has_number_for(slot):
-                self.objections.append(Objection(f"{self.tool.name}({slot.key}): unclear", self.call, slot.key))
 
     @property
     def lacking(self) -> bool:
         return any(key not in self._arguments for key in self._slot.shape.required)
+
+    @property
+    def clause(self) -> int:
+        """Of the request, in which it was asked for."""
+        return self.source.said.words[self.source.near].clause if self.source.said.words else 0
+
+    @property
+    def times_asked(self) -> float:
+        """As "roll two dice" and "roll a die, and again" ask twice."""
+        source = self.source
+        near = [each for each in source.amounts if source.is_free(each.words) and source.is_near(each.words.start)]
+        again = any(word.folded in ("again", "another") and word.meant for word in source.said.words)
+        return max([1 + again, *(each.value for each in near if not each.unit)])
 
     def vouch(self) -> None:
         """Takes the tool on other evidence than the model's."""
@@ -98,7 +109,7 @@ class Checked:
         source = self.source
         return any(
             source.is_free(amount.words)
-            and source.distance(amount.words.start)[0] < 0.5
+            and source.is_near(amount.words.start)
             and not (amount.value == calls and not amount.unit)
             and source.said.words[amount.words.start].folded != "a"  # "for a second"
             and not (amount.implied or quantities.counts_other(source, self._slot, amount))
@@ -112,15 +123,8 @@ class Checked:
         self._factors.append(chance)
         self.words |= found.words
         slot = self._slot.member(key)
-        if any(
-            each.shape.type in ("string", "any") and not each.shape.enum
-            for each in (slot, slot.item if slot.shape.items else slot)
-        ):
+        if slot.free_text or (slot.shape.items and slot.item.free_text):
             self.copied |= found.words
-
-    def _has_number_for(self, slot: Slot) -> bool:
-        left = quantities.candidates(self.source, slot)
-        return any(not each.unit and self.source.distance(each.words.start)[0] < 0.5 for each in left)
 
     def _is_denied(self, slot: Slot, value: Any, chance: float) -> bool:
         """Whether a required value is there only in words such as "not the front door"."""
@@ -141,8 +145,5 @@ def _weight(slot: Slot, value: Any, found: Support, chance: float) -> float:
 
 def _alike(one: Slot, other: Slot) -> bool:
     """Whether the same words could fill either."""
-    if one.numeric or other.numeric:
-        return one.numeric == other.numeric
-    return all(getattr(one.shape, part) == getattr(other.shape, part) for part in ("type", "enum")) and (
-        (one.timely, one.prose) == (other.timely, other.prose)
-    )
+    first, second = ((s.numeric or s.shape.type, s.shape.enum, s.timely, s.prose) for s in (one, other))
+    return first == second

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from edgecall.runtime.agent import transcript
@@ -10,6 +11,7 @@ from edgecall.runtime.agent.evidence.choices import Contradicted
 from edgecall.runtime.agent.evidence.slots import Slot
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.language import clock
+from edgecall.runtime.agent.language.amounts import Amount, amounts
 from edgecall.runtime.agent.language.lexicon import POINTERS
 from edgecall.runtime.agent.language.utterance import Utterance
 from edgecall.runtime.wire.records import Call, Message
@@ -26,6 +28,10 @@ class Grounds:
     returned: tuple[Any, ...] = ()  # whole values in results. Words inside a result's text are not evidence
     done: tuple[Call, ...] = ()  # for this request
 
+    @cached_property
+    def amounts(self) -> list[Amount]:
+        return amounts(self.said)
+
     def within(self, messages: Sequence[Message]) -> Grounds:
         """With what the transcript adds. Its last user message is `said`."""
         *before, start = transcript.turn_starts(messages) or [0]
@@ -41,15 +47,15 @@ class Grounds:
     def lends(self, slot: Slot, value: Any, chance: float) -> bool:
         """Whether something other than the request gives a value."""
         if isinstance(value, bool):
-            return bool(self.earlier) and _gives(Source(self.earlier[0]), slot, value, chance)
-        if value and all(leaf in self.returned for _, leaf in leaves(value)) or (value == 0 and 0 in self.returned):
+            return bool(self.earlier) and _gives(Source.of(self.earlier[0]), slot, value, chance)
+        if (parts := [leaf for _, leaf in leaves(value)]) and all(part in self.returned for part in parts):
             return True
-        if any(_gives(Source(said, self.facts), slot, value, chance) for said in self.earlier):
+        if any(_gives(Source.of(said, self.facts), slot, value, chance) for said in self.earlier):
             return True
         if not self.facts or (slot.timely and not any(self.said.find("now"))):
             return False
         # A model that lacks a name or a message copies the clock's words, such as "current time".
-        facts = Source(Utterance(self.facts if slot.timely else clock.split(self.facts)[0]))
+        facts = Source.of(Utterance(self.facts if slot.timely else clock.split(self.facts)[0]))
         if isinstance(value, int | float):  # facts are full of numbers, such as the date's
             return (found := values.find(facts, slot, by_name=True)) is not None and found.value == value
         return _gives(facts, slot, value, 0)

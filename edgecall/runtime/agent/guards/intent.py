@@ -49,7 +49,7 @@ def refusal(naming: Naming, tool: Tool, calls: Sequence[Call], said: Sequence[Wo
         return _REASONS["conditional"]
     if here and all(word.mood in barring - {"past", "remark"} for word in here) and not naming.scores(free)[tool.name]:
         return _REASONS[here[0].mood]
-    return _opposed(naming, tool, calls, [word for word in here if word.meant and not word.quote])
+    return opposition(naming, tool, calls, [word for word in here if word.meant and not word.quote])
 
 
 def _takes_up(naming: Naming, tool: Tool, free: Sequence[Word]) -> bool:
@@ -57,7 +57,7 @@ def _takes_up(naming: Naming, tool: Tool, free: Sequence[Word]) -> bool:
     return naming.scores(free)[tool.name] > 0 and any(word.folded in ("it", "them") for word in free)
 
 
-def _opposed(naming: Naming, tool: Tool, calls: Sequence[Call], here: Sequence[Word]) -> str | None:
+def opposition(naming: Naming, tool: Tool, calls: Sequence[Call], here: Sequence[Word]) -> str | None:
     """Catches "unlock" for a tool that locks, and "cancel" for one that books."""
     stems, name, own = {word.stem for word in here}, words(tool.name), naming.weights[tool.name]
     two_way = any(slot.shape.type == "boolean" for slot in arguments_of(tool.declaration).members)

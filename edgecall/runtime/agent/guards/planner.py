@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from edgecall.runtime.agent import chains, transcript, validation
+from edgecall.runtime.agent import transcript, validation
 from edgecall.runtime.agent.catalogue import Catalogue
-from edgecall.runtime.agent.grounds import Grounds
-from edgecall.runtime.agent.guards import Guards, Inspector
+from edgecall.runtime.agent.guards import Guards, chains
+from edgecall.runtime.agent.guards.grounds import Grounds
+from edgecall.runtime.agent.guards.inspector import Inspector
 from edgecall.runtime.agent.language.lexicon import VAGUE
 from edgecall.runtime.agent.language.utterance import Word
 from edgecall.runtime.agent.naming import HINTED, Naming, Part, alone

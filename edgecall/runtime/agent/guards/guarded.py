@@ -10,17 +10,17 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from edgecall.runtime.agent import chains, limits, transcript
+from edgecall.runtime.agent import limits, transcript
 from edgecall.runtime.agent.catalogue import Catalogue
-from edgecall.runtime.agent.dialogue import Dialogue
-from edgecall.runtime.agent.guards import Guards
+from edgecall.runtime.agent.guards import Guards, chains
+from edgecall.runtime.agent.guards.dialogue import Dialogue
+from edgecall.runtime.agent.guards.planner import Planner
 from edgecall.runtime.agent.naming import Naming
-from edgecall.runtime.agent.planner import Planner
 from edgecall.runtime.agent.records import Objection, Step
 from edgecall.runtime.agent.toolbox import OnText
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.writer import Writer
-from edgecall.runtime.wire.records import Message
+from edgecall.runtime.wire.records import Call, Message
 
 _REMEMBERED = 64  # questions whose calls are kept. That saves deciding again, and changes no reply
 
@@ -40,9 +40,11 @@ class Guarded:
 
     def step(self, writer: Writer, messages: Sequence[Message], on_text: OnText = None) -> Step:
         asked = (len(messages) - 1 - self._opening(messages, len(messages) - 1)) // 2
-        if not (pending := self._behind_question(writer, messages) if asked <= limits.QUESTIONS else None):
+        pending = self._before_question(writer, messages) if 0 < asked <= limits.QUESTIONS else None
+        call, key = (pending.objections[0].call, pending.objections[0].argument) if pending else (None, "")
+        if not (pending and call and self._was_asked(messages, call, key)):
             return self._settled(writer, messages, self.planner.step(writer, messages, on_text))
-        step = self._dialogue.answer(writer, messages, pending)
+        step = self._dialogue.answer(writer, messages, pending, call, key)
         if asked == limits.QUESTIONS and step.only_lacks_values:
             step = replace(step, objections=(Objection("Too many questions brought no usable value."),))
         return self._settled(writer, messages, step)
@@ -66,8 +68,9 @@ class Guarded:
         return None
 
     def _settled(self, writer: Writer, messages: Sequence[Message], step: Step) -> Step:
-        if step.calls:
-            step = replace(step, objections=(*step.objections, *self._guards.objections(step.confidence)))
+        if step.calls and step.confidence < (threshold := self._guards.threshold):
+            unsure = Objection(f"The confidence, {step.confidence:.2f}, is below the threshold of {threshold:.2f}.")
+            step = replace(step, objections=(*step.objections, unsure))
         if step.only_lacks_values:
             with self._lock:
                 self._pending[_key(writer, messages)] = copy.deepcopy(step)  # the application gets its calls too
@@ -84,17 +87,17 @@ class Guarded:
     def _is_question(self, message: Message) -> bool:
         return message.role == "assistant" and not message.calls and _spaced(message.content).endswith(self._questions)
 
-    def _behind_question(self, writer: Writer, messages: Sequence[Message]) -> Step | None:
-        """The unfinished calls, if the last message answers a question about them."""
-        if self._opening(messages, len(messages) - 1) == len(messages) - 1 or writer.options.tool_choice == "none":
+    def _before_question(self, writer: Writer, messages: Sequence[Message]) -> Step | None:
+        """The unfinished calls that the transcript had come to before its last question and answer."""
+        if writer.options.tool_choice == "none":
             return None
         before = messages[:-2]
         step = copy.deepcopy(self._pending.get(_key(writer, before)))
         step = step or self.follow_up(writer, before) or self.step(writer, before)
-        if not step.only_lacks_values or not (call := step.objections[0].call):
-            return None
-        question = self._tools[call.name].question(step.objections[0].argument)
-        return step if _spaced(messages[-2].content).endswith(_spaced(question)) else None
+        return step if step.only_lacks_values else None
+
+    def _was_asked(self, messages: Sequence[Message], call: Call, key: str) -> bool:
+        return _spaced(messages[-2].content).endswith(_spaced(self._tools[call.name].question(key)))
 
 
 def _spaced(text: str) -> str:

@@ -1,0 +1,68 @@
+"""Why a call's tool may not be the one that the user meant."""
+
+from collections.abc import Iterator, Sequence
+
+from edgecall.runtime.agent.guards.checked import Checked
+from edgecall.runtime.agent.guards.grounds import Grounds
+from edgecall.runtime.agent.naming import HINTED, NAMED, Naming
+from edgecall.runtime.agent.records import Objection
+
+_CLEAR = 0.9  # the score from which a tool is named beyond doubt
+_DUE = 0.38  # and from which words that no earlier call accounts for still ask for it
+# The probability that the model must give a tool which no word points at.
+_ALONE, _AMONG_OTHERS, _WITHOUT_A_VALUE = 0.4, 0.7, 0.95
+_URGING = frozenset(["again", "another", "yes", "on", "off"])
+
+
+class Doubts:
+    """About the `checked` calls of a step, which follow those `done` for the same request."""
+
+    def __init__(self, naming: Naming, grounds: Grounds, checked: Sequence[Checked], done: Sequence[Checked]) -> None:
+        self._naming = naming
+        self._grounds = grounds
+        self._checked = checked
+        self._done = done
+        self._names = {each.tool.name for each in (*checked, *done)}
+        taken = {index for each in (*checked, *done) for index in each.words}
+        copied = {index for each in (*checked, *done) for index in each.copied}
+        said = list(enumerate(grounds.said.words))
+        self.own_words = [word for index, word in said if index not in copied]  # a message's text asks for nothing
+        self.asking = [word for word in self.own_words if word.meant]
+        self.left = [w for at, w in said if at not in taken and w.meant and self._names.isdisjoint(naming.pulls(w))]
+
+    def __iter__(self) -> Iterator[Objection]:
+        for each in self._checked:
+            if self._grounds.done and not self._is_still_due(each):
+                yield Objection(f"The user's words do not ask for this call of {each.tool.name}.", text="")
+            elif not self._grounds.done and not self._grounds.chosen and (reason := self._reason(each)):
+                yield Objection(reason)
+
+    def _reason(self, each: Checked) -> str | None:
+        name, earlier = each.tool.name, self._grounds.earlier
+        own = self._naming.scores(self.asking)[name]
+        near = [word for word in self.left if word.mood != "remark" and (own < HINTED or word.clause == each.clause)]
+        if own < _CLEAR and (rival := self._naming.best(near, max(NAMED, own + HINTED))):
+            return f"The words name {rival}, not {name}."
+        if own >= HINTED:
+            return None
+        follows = any(self._naming.scores(said.words)[name] >= HINTED for said in earlier)
+        if earlier and not each.words and not (follows and any(word.folded in _URGING for word in self.asking)):
+            return f"Nothing new asks for {name}."
+        return None if follows or self._is_implied(each) else f"No word points at {name}."
+
+    def _is_implied(self, each: Checked) -> bool:
+        """Whether the model is sure enough of a tool that no word points at, as in "a large latte would be nice"."""
+        said = self._grounds.said
+        # Any question has some noun that a model can put in a call, so there only a name or a number counts.
+        idle = all(said.words[at].mood == "question" and said.words[at].text.islower() for at in each.words)
+        least = _WITHOUT_A_VALUE if idle and not said.foreign else _ALONE if len(self._names) == 1 else _AMONG_OTHERS
+        return not each.lacking and each.chances[""] >= least
+
+    def _is_still_due(self, each: Checked) -> bool:
+        """Whether the user's own words ask for a call that the model wrote after it saw results."""
+        name, done = each.tool.name, {other.tool.name for other in self._done}
+        if name in done:
+            return not each.borrowed and bool(each.words.difference(*(other.words for other in self._done)))
+        pulls = [(word, self._naming.pulls(word)) for word in self.asking]
+        left = [word for word, pull in pulls if all(pull.get(name, 0) > pull.get(other, 0) for other in done)]
+        return self._naming.scores(left)[name] >= _DUE
