@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from edgecall.runtime.model.table import Table
 from edgecall.runtime.model.tokenizer import Tokenizer
 from edgecall.runtime.model.tree import Tree
 from edgecall.runtime.text import STOPS
+
+if TYPE_CHECKING:  # a dataclass evaluates its annotations, and numpy.random takes 3 MB
+    from numpy.random import Generator as Random
 
 # Rounding depends on which tokens share a pass. So a prefix, and then the rest of a prompt, are always cut at multiples
 # of CHUNK, and a cache is reused only from such a cut: a request gets the same reply whatever came before it.
@@ -44,7 +48,7 @@ class Job:
     cancel: threading.Event | None = None
     conversation: bool = True  # whether to end at a stop token, and keep a long prompt for the next turn
     output: bytearray = field(default_factory=bytearray)
-    random: np.random.Generator | None = None
+    random: Random | None = None
 
     def __post_init__(self) -> None:
         if self.sampling:
