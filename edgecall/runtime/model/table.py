@@ -11,6 +11,7 @@ from edgecall.runtime.model.arrays import Array, Floats
 
 KEY = ".key.npy"  # the suffix of the file that holds what all the rows of a rounded table share
 _BLOCK = 8192  # rows
+_SCORED = 128  # rows at a time; as floats they then stay in the CPU's cache
 _REMEMBERED = 1024  # rows
 
 
@@ -71,8 +72,11 @@ class Table:
     def logits(self, hidden: Floats, tokens: Iterable[int]) -> Floats:
         """One hidden state's logits for some tokens."""
         records = np.frombuffer(b"".join(map(self._row, tokens)), self._record)
-        # Not `@`: that wakes BLAS threads, which then spin on the cores that the next pass needs.
-        sums = np.vecdot(records["values"].astype(np.float32), (hidden * self._columns).reshape(self._blocks))
+        values, scaled = records["values"], (hidden * self._columns).reshape(self._blocks)
+        sums = np.empty(values.shape[:2], np.float32)
+        for first in range(0, len(values), _SCORED):
+            # Not `@`: that wakes BLAS threads, which then spin on the cores that the next pass needs.
+            np.vecdot(values[first : first + _SCORED].astype(np.float32), scaled, out=sums[first : first + _SCORED])
         logits: Floats = np.vecdot(sums, records["scale"]) + np.vecdot(hidden, self._mean)
         return logits
 
