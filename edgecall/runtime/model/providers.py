@@ -1,15 +1,19 @@
 """Choosing the onnxruntime provider that runs the network. The embedding and the head always stay on the CPU."""
 
+import gc
 import os
 import platform
 import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from edgecall.runtime.errors import Error, needs_extra
 from edgecall.runtime.model import bundle, session
@@ -22,7 +26,8 @@ _SUFFIX = "ExecutionProvider"
 _CPU, _QNN = f"CPU{_SUFFIX}", f"QNN{_SUFFIX}"
 _SHARE = {"ep.share_ep_contexts": "1"}
 _SHARING = threading.Lock()  # sessions that share weights find each other through the provider's global state
-_REDIRECTING = threading.Lock()
+_EMULATING = threading.Lock()
+_EMULATED = WeakKeyDictionary[Any, str]()  # the chip of each session that is open on the emulator
 
 
 class Soc(NamedTuple):
@@ -85,6 +90,8 @@ def _short(provider: str) -> str:
 
 def _on_other(path: Path, threads: int, name: str) -> tuple[Any, Placement]:
     """A provider may leave the CPU small steps, such as those on shapes, but no matrix product."""
+    if name.isidentifier() and find_spec(package := f"onnxruntime_ep_{name}"):  # as onnxruntime's plugins are named
+        _register(import_module(package))
     plugins = [device for device in ort.get_ep_devices() if device.ep_name not in ort.get_available_providers()]
     installed = {_short(full): full for full in [*ort.get_available_providers(), *(each.ep_name for each in plugins)]}
     if name not in installed:
@@ -127,14 +134,26 @@ def open_on_qnn(path: Path, soc: str, entries: dict[str, str] | None = None, *, 
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC
     for key, value in {"session.disable_cpu_ep_fallback": "1", **(entries or {})}.items():
         options.add_session_config_entry(key, value)
-    settings = {"backend_path": _plugin().get_qnn_htp_path(), "offload_graph_io_quantization": "0"}
+    settings = {"backend_path": _qnn().get_qnn_htp_path(), "offload_graph_io_quantization": "0"}
     if emulated:
         settings |= {"soc_model": str(SOCS[soc].model), "htp_arch": str(SOCS[soc].hexagon)}
     else:
         settings["htp_performance_mode"] = "burst"
     options.add_provider_for_devices([device], settings)
-    with _stdout_to_stderr() if emulated else nullcontext():
+    if not emulated:
         return _open(path, options, f"{_QNN} for the {soc}")
+    with _EMULATING, _stdout_to_stderr():
+        _check_alone(soc)
+        _EMULATED[opened := _open(path, options, f"{_QNN} for the {soc}")] = soc
+    return opened
+
+
+def _check_alone(soc: str) -> None:
+    """The emulator has one state for the whole process: a session crashes once another chip's has been opened."""
+    if set(_EMULATED.values()) - {soc}:
+        gc.collect()
+    if others := set(_EMULATED.values()) - {soc}:
+        raise Error(f"This process is emulating the {min(others)}. Let go of that model before using the {soc}.")
 
 
 @contextmanager
@@ -142,20 +161,19 @@ def _stdout_to_stderr() -> Iterator[None]:
     """The emulator prints a line as it starts, which would spoil a command's JSON."""
     import ctypes
 
-    with _REDIRECTING:
-        kept = os.dup(1)
-        os.dup2(2, 1)
-        try:
-            yield
-        finally:
-            ctypes.CDLL(None).fflush(None)
-            os.dup2(kept, 1)
-            os.close(kept)
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def qnn_device(*, emulated: bool) -> Any:
     """On x86 the provider offers the CPU as a device, and there it emulates an NPU without a word."""
-    _plugin()
+    _qnn()
     if emulated and (sys.platform, platform.machine()) != ("linux", "x86_64"):
         raise Error("Qualcomm's NPU compiler and emulator are not on this machine. Use an x86-64 Linux machine.")
     wanted = ort.OrtHardwareDeviceType.CPU if emulated else ort.OrtHardwareDeviceType.NPU
@@ -168,13 +186,19 @@ def qnn_device(*, emulated: bool) -> Any:
     )
 
 
-@cache
-def _plugin() -> Any:
+def _qnn() -> Any:
     with needs_extra("npu"):
         import onnxruntime_qnn
-    if all(device.ep_name != _QNN for device in ort.get_ep_devices()):  # the application may have registered it
-        ort.register_execution_provider_library(_QNN, onnxruntime_qnn.get_library_path())
+    _register(onnxruntime_qnn)
     return onnxruntime_qnn
+
+
+@cache
+def _register(plugin: Any) -> None:
+    """`plugin` is a provider's Python package. The application may have registered it already."""
+    name = plugin.get_ep_name()
+    if all(device.ep_name != name for device in ort.get_ep_devices()):
+        ort.register_execution_provider_library(name, plugin.get_library_path())
 
 
 def _options(threads: int) -> Any:
