@@ -8,7 +8,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Tests run in several processes, and threads that spin would starve each other.
 PYTEST := EDGECALL_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-weights test-arm test-browser test-app lint
+.PHONY: demo test test-weights test-arm test-browser test-app test-npu test-tune lint
 
 demo: $(VENV)/has-export
 	$(BIN)/edgecall demo
@@ -36,6 +36,19 @@ test-app: $(VENV)/has-dev $(VENV)/apk-flet
 
 $(VENV)/apk-flet: android_demo/pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --no-deps --upgrade --target $@ $$(grep -o 'flet==[0-9.]*' $<)
+	touch $@
+
+# Tiny models on Qualcomm's emulated NPUs; needs x86-64 Linux. EDGECALL_SLOW=1 adds the real weights.
+test-npu: $(VENV)/has-dev $(VENV)/has-npu
+	EDGECALL_NPU=1 $(PYTEST) -n 0 -raP tests/npu $(ARGS)
+
+# Fine-tunes tiny models; needs micromamba. conda-forge's torch for CPUs is a tenth the size of PyPI's CUDA build.
+test-tune: $(VENV)/has-torch
+	EDGECALL_THREADS=1 OMP_NUM_THREADS=1 $(VENV)/torch/bin/python -m pytest -q tests/tune/test_training.py $(ARGS)
+
+$(VENV)/has-torch: pyproject.toml
+	test -x $(VENV)/torch/bin/pip || micromamba create -qy --no-pyc -p $(abspath $(VENV))/torch -c conda-forge python=$(shell cat .python-version) pip pytorch-cpu
+	$(VENV)/torch/bin/pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-compile --editable ".[tune]" hypothesis pytest
 	touch $@
 
 lint: $(VENV)/has-dev

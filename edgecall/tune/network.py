@@ -15,6 +15,8 @@ from edgecall.tune.packs import Encoded
 _ATTENTION = "edgecall_packed"
 _ALPHA = 32  # fixed, so that the best learning rate hardly depends on the rank
 _CPU_BLOCK = 128  # queries that attend together
+_HEAD_ROWS = 2048  # scored together, so that their logits stay in the CPU's cache
+_MARGIN = 12  # logits below the best token, at which another is 160,000 times less likely
 
 
 class Prediction(NamedTuple):
@@ -60,8 +62,25 @@ def predict(model: Any, pack: Encoded) -> Prediction:
         use_cache=False,
         blocks=cache(lambda window: _blocks(places, rows, window)),
     ).last_hidden_state
-    logits = model.get_output_embeddings()(hidden[0, scored]).float()
-    return Prediction(torch.nn.functional.cross_entropy(logits, targets, reduction="none"), logits.detach().argmax(-1))
+    states, head = hidden[0, scored], model.get_output_embeddings().weight
+    tokens = _contenders(states, head, targets)
+    logits = (states @ head[tokens].T).float()
+    losses = torch.nn.functional.cross_entropy(logits, torch.searchsorted(tokens, targets), reduction="none")
+    return Prediction(losses, tokens[logits.argmax(-1)])
+
+
+@torch.no_grad()
+def _contenders(states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
+    """The labels, and the tokens that come near the best one anywhere, sorted. The rest add nothing to a gradient.
+
+    The head is most of a small model's weights, and this way only the forward pass reads all of it.
+    """
+    best, near = (states * head[targets]).sum(-1, keepdim=True), []
+    for rows in head.split(_HEAD_ROWS):
+        logits = (states @ rows.T).float()
+        best = torch.maximum(best, logits.amax(-1, keepdim=True))
+        near.append(logits.sub_(best).amax(0) > -_MARGIN)
+    return torch.cat(near).index_fill(0, targets, True).nonzero()[:, 0]
 
 
 def _blocks(positions: Tensor, owners: Tensor, window: int | None) -> list[tuple[Tensor, Tensor]]:

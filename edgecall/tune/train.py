@@ -58,6 +58,7 @@ def tune(
     say = say if first else lambda line: None
     with claimed(output) if first else nullcontext():
         checkpoint = Checkpoint(source)
+        checkpoint.body(), checkpoint.tables()  # refuses now the weights that the export would refuse afterwards
         reader = Reader(checkpoint, recipe.native)
         training, held = split(examples)
         training += endings(training) if reader.taught else []
@@ -70,8 +71,8 @@ def tune(
         trainer = Trainer(model, packer, accelerator, recipe.learning_rate)
         run = _identity(checkpoint, steps, recipe, accelerator.num_processes)
         state = State(output, run, model, trainer.optimizer)
-        before = trainer.score(exam) if first else None
         try:
+            before = trainer.score(exam) if first else None
             trainer.train(steps, state, say)
         except torch.OutOfMemoryError:
             raise Error("The GPU ran out of memory. Shorten the tools, or set ACCELERATE_USE_CPU=1.") from None

@@ -67,7 +67,7 @@ def weights(adapter):
 @pytest.mark.parametrize("kind", tiny.CONFIGS)
 def test_a_pack_gives_the_losses_and_gradients_of_its_rows_alone(kind, tiny_checkpoints):
     """Against transformers' own attention and masks. The prefix and some rows are longer than the window."""
-    model = network.load(tiny_checkpoints(kind), 4, [])
+    model = network.load(tiny_checkpoints(kind), 4, []).to(device := "cuda" if torch.cuda.is_available() else "cpu")
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     for weight in trained:
         torch.nn.init.normal_(weight, std=0.02)
@@ -76,17 +76,26 @@ def test_a_pack_gives_the_losses_and_gradients_of_its_rows_alone(kind, tiny_chec
         return torch.randint(tiny.VOCABULARY, [count]).tolist()
 
     pack = Encoded(ids(530), [Row(ids(a), ids(b)) for a, b in [(1, 1), (40, 9), (5, 150), (12, 20)]])
-    packed = network.predict(model, pack).losses.cpu()
+    packed = network.predict(model, pack).losses
     gradients = torch.autograd.grad(packed.sum(), trained)
 
     model.set_attn_implementation("eager")
     alone = []
     for prompt, label in pack.rows:
-        logits = model(torch.tensor([pack.prefix + prompt + label])).logits[0, -len(label) - 1 : -1]
-        alone.append(torch.nn.functional.cross_entropy(logits, torch.tensor(label), reduction="none"))
+        whole = torch.tensor(pack.prefix + prompt + label, device=device)
+        logits = model(whole[None]).logits[0, -len(label) - 1 : -1]
+        alone.append(torch.nn.functional.cross_entropy(logits, whole[-len(label) :], reduction="none"))
     torch.testing.assert_close(packed, torch.cat(alone), atol=1e-3, rtol=0)
     for ours, theirs in zip(gradients, torch.autograd.grad(torch.cat(alone).sum(), trained), strict=True):
         assert (ours - theirs).norm() < 1e-3 * theirs.norm()
+
+
+def test_the_tokens_left_out_of_the_loss_do_not_matter():
+    torch.manual_seed(0)
+    states, head, targets = torch.randn(8, 64), torch.randn(20000, 64), torch.randint(20000, [8])
+    tokens, logits = network._contenders(states, head, targets), states @ head.T
+    assert {*targets.tolist(), *logits.argmax(-1).tolist()} <= {*tokens.tolist()} and len(tokens) < len(head) / 4
+    assert logits.softmax(-1)[:, tokens].sum(-1).min() > 0.999
 
 
 @pytest.mark.parametrize("kind", ["native", "gemma"])
@@ -102,7 +111,7 @@ def test_eval_tune_export_eval(kind, files, tiny_checkpoints, tiny_bundles, tmp_
     assert read_cases(failures)
     settings = ["--epochs", 30, "--learning-rate", 0.004, *(["--native"] if kind == "gemma" else [])]
     tuned = cli("tune", source, "--tools", tools, "--data", failures, "--data", rows, "-o", adapter, *settings)
-    assert "54 examples" in tuned.stderr or kind == "gemma"
+    assert "with 6 held out" in tuned.stderr
     assert re.search(r"Step (\d+)/\1: loss", tuned.stderr)
     assert re.search(r"exact calls +0/(\d) +\1/\1", tuned.stdout), tuned.stdout
 
