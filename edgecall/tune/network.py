@@ -63,13 +63,12 @@ def predict(model: Any, pack: Encoded) -> Prediction:
         blocks=cache(lambda window: _blocks(places, rows, window)),
     ).last_hidden_state
     states, head = hidden[0, scored], model.get_output_embeddings().weight
-    tokens = _contenders(states, head, targets)
+    tokens = _contenders(states.detach(), head.detach(), targets)
     logits = (states @ head[tokens].T).float()
     losses = torch.nn.functional.cross_entropy(logits, torch.searchsorted(tokens, targets), reduction="none")
     return Prediction(losses, tokens[logits.argmax(-1)])
 
 
-@torch.no_grad()
 def _contenders(states: Tensor, head: Tensor, targets: Tensor) -> Tensor:
     """The labels, and the tokens that come near the best one anywhere, sorted. The rest add nothing to a gradient.
 
