@@ -10,7 +10,7 @@ from typing import Any, Literal
 import edgecall
 from assistant.bundles import Progress, Shelf
 from assistant.conversation import Conversation
-from assistant.tools import Phone, make_agent
+from assistant.tools import Phone, facts_for, make_agent
 from edgecall.bench.run import Settings, benchmark
 from edgecall.runtime.model.manifest import Manifest
 
@@ -118,4 +118,5 @@ class State:
         manifest = self.shelf.check()
         agent = make_agent(edgecall.load(self.shelf.current), self.phone)
         agent.warm()
+        agent.warm(facts=facts_for("noon"))  # requests with facts have prefixes of their own
         return manifest, agent

@@ -9,6 +9,7 @@ from scripted import Scripted, call
 
 import edgecall
 from edgecall.cli import demo, main
+from edgecall.runtime.model.providers import Placement
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TOOLS = ["--tools", str(EXAMPLES / "tools.py")]
@@ -17,7 +18,12 @@ TOOLS = ["--tools", str(EXAMPLES / "tools.py")]
 @pytest.fixture
 def script(monkeypatch):
     def install(*entries, **options):
-        monkeypatch.setitem(vars(edgecall), "load", lambda path, threads=None: Scripted(*entries, **options))
+        def load(path, **_):
+            model = Scripted(*entries, **options)
+            model.placement = Placement("CPUExecutionProvider")
+            return model
+
+        monkeypatch.setitem(vars(edgecall), "load", load)
 
     return install
 

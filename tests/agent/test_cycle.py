@@ -59,8 +59,19 @@ def test_facts_change_without_changing_the_prefix_and_requests_stay_apart(home, 
     agent.run("First?")
     agent.run("Second?")
     assert model.prompts[0].prefix == model.prompts[1].prefix
-    assert "It is 13:00.\n\nSecond?" in model.last_prompt
+    place = "<end_function_declaration>\nIt is 13:00.<end_of_turn>" if model.native else "It is 13:00.\n\nSecond?"
+    assert place in model.last_prompt
     assert "First?" not in model.last_prompt
+
+
+def test_in_a_chat_the_facts_stand_before_the_latest_turn(home):
+    model = Scripted("One.", "Two.")
+    chat = Agent(model, home.tools, facts="It is noon.").chat()
+    chat.send("First?")
+    chat.send("Second?")
+    assert model.prompts[0].prefix == model.prompts[1].prefix
+    assert model.last_prompt.count("It is noon.") == 1
+    assert "developer\nIt is noon.<end_of_turn>\n<start_of_turn>user\nSecond?" in model.last_prompt
 
 
 def test_parallel_calls_run_in_order(home):
@@ -68,7 +79,14 @@ def test_parallel_calls_run_in_order(home):
     reply = Agent(Scripted(both, "Done."), home.tools).run("The weather in Oslo, and the hall light")
     assert [each[0] for each in home.done] == ["weather", "light"]
     assert [each.id for each in reply.calls] == ["call_0", "call_1"]
-    assert len(Agent(Scripted(Prefers(both, OSLO)), home.tools).plan("Weather in Oslo, and the hall light", parallel=False).calls) == 1
+    assert (
+        len(
+            Agent(Scripted(Prefers(both, OSLO)), home.tools)
+            .plan("Weather in Oslo, and the hall light", parallel=False)
+            .calls
+        )
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

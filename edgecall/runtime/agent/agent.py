@@ -69,9 +69,12 @@ class Agent:
         prompt = self.decider.prompt([user_message(request)], self._options(options))
         return show(prompt.prefix + prompt.rest, self.decider.model.layout)
 
-    def warm(self) -> None:
-        """Computes every prefix that a request can need, so that none waits for one. They are kept on disk."""
-        self.decider.warm()
+    def warm(self, **options: Any) -> None:
+        """Computes every prefix that a request can need, so that none waits for one. They are kept on disk.
+
+        Requests with `facts` have prefixes of their own: if only some have facts, warm once with some and once without.
+        """
+        self.decider.warm(self._options(options))
 
     def chat(self) -> Chat:
         """A new conversation."""

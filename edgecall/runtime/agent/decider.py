@@ -40,13 +40,13 @@ class Decider:
         self._guarded = Guarded(self.tools, naming, self._catalogue, guards) if naming and guards else None
         self._veto = veto
 
-    def warm(self, system: Sequence[Message] = ()) -> None:
+    def warm(self, options: Options) -> None:
         for toolbox in self._catalogue:
-            toolbox.warm(system)
+            toolbox.warm(options)
 
     def prompt(self, messages: Sequence[Message], options: Options) -> Prompt:
         """That of the model's first try."""
-        toolbox, messages = self._view(messages, options.tool_choice)
+        toolbox, messages = self._view(messages, options)
         return toolbox.prompt(toolbox.shown(messages, options))
 
     def decide(self, messages: Sequence[Message], options: Options, usage: Usage, on_text: OnText = None) -> Decision:
@@ -63,7 +63,8 @@ class Decider:
             return Decision("answer", templated)
         decision = self._judge(step or self._step(writer, messages, on_text), messages)
         if decision.kind == "declined" and rounds:  # the user is still owed an answer about the calls that ran
-            answer = Step(templated) if templated else writer.choosing("none").write(*self._view(messages, "none"))
+            writer = writer.choosing("none")
+            answer = Step(templated) if templated else writer.write(*self._view(messages, writer.options))
             text = f"{answer.text} {decision.text}".strip()
             return replace(decision, kind="answer", text=text, truncated=answer.truncated)
         return decision
@@ -79,15 +80,15 @@ class Decider:
             return replace(proposed, kind="confirm", text=" ".join(map(self._confirmation, asking)))
         return proposed
 
-    def _view(self, messages: Sequence[Message], tool_choice: str) -> tuple[Toolbox, Sequence[Message]]:
+    def _view(self, messages: Sequence[Message], options: Options) -> tuple[Toolbox, Sequence[Message]]:
         if self._guarded:
-            return self._guarded.planner.view(messages, tool_choice)
+            return self._guarded.planner.view(messages, options)[:2]
         return self._catalogue.among_others(""), messages
 
     def _step(self, writer: Writer, messages: Sequence[Message], on_text: OnText) -> Step:
         if self._guarded:
             return self._guarded.step(writer, messages, on_text)
-        return writer.write(*self._view(messages, writer.options.tool_choice), on_text)
+        return writer.write(*self._view(messages, writer.options), on_text)
 
     def _judge(self, step: Step, messages: Sequence[Message]) -> Decision:
         decision = Decision("answer", step.text, confidence=step.confidence, truncated=step.truncated)

@@ -3,14 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from edgecall.runtime.agent.evidence.slots import arguments_of
-from edgecall.runtime.agent.language.lexicon import JOINERS, LIGHT_VERBS, fold, synonyms
+from edgecall.runtime.agent.language.lexicon import ACTING_VERBS, JOINERS, LIGHT_VERBS, READING_VERBS, fold, synonyms
 from edgecall.runtime.agent.language.utterance import Utterance, Word
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.wording import spoken
-from edgecall.runtime.wire.relevance import Relevance, words
+from edgecall.runtime.wire.relevance import Relevance, stem, words
 
 # A word that only one tool has, in its name or its keywords, scores 1.
 NAMED = 0.55  # the score from which words name a tool
@@ -36,6 +37,7 @@ class Naming:
             | dict.fromkeys(words(fold(" ".join(tool.keywords))), 1.0)
             for tool, own in zip(tools, relevance.weights, strict=True)
         }
+        self._readers = {tool.name for tool in tools if reads(tool)}
         self._writers = {t.name for t in tools if any(s.prose for s in arguments_of(t.declaration).members)}
         self._negative_names = frozenset(re.findall(r"\b(?:not|no|never) \w+", "|".join(map(spoken, self.weights))))
         self._pulls: dict[str, dict[str, float]] = defaultdict(dict)
@@ -76,7 +78,7 @@ class Naming:
         parts: list[Part] = []
         for clause in said.clauses:
             end = self.reported(said, range(parts[-1].words.start if parts else 0, clause.stop))
-            tool = self.best(said.words[clause.start : end])
+            tool = self.best(asking := said.words[clause.start : end]) or self._looked_up(asking)
             amends = any(word.folded == "it" for word in said.words[clause.start + 2 : min(clause.start + 3, end)])
             if parts and (amends or not (tool and parts[-1].tool)):
                 parts[-1] = Part(range(parts[-1].words.start, clause.stop), parts[-1].tool or tool)
@@ -96,9 +98,29 @@ class Naming:
                 return before.stop
         return stretch.stop
 
+    def _looked_up(self, said: Sequence[Word]) -> str:
+        """After "find" or "check", it takes less to name a tool that only looks something up."""
+        if not said or said[0].folded not in ("get", "find", "check", "look", "fetch"):
+            return ""
+        scores = self.scores(said[1:])
+        return max(
+            (name for name in scores if name in self._readers and scores[name] >= HINTED),
+            key=scores.__getitem__,
+            default="",
+        )
+
     def writes(self, tool: str) -> bool:
         """Whether a tool takes any words at all."""
         return tool in self._writers
+
+
+@lru_cache(1024)
+def reads(tool: Tool) -> bool | None:
+    """True if a tool's verb says that it only looks something up, False if it acts, and None if neither."""
+    for word in map(stem, [*spoken(tool.name).split(), *tool.declaration.description.split()[:1]]):
+        if word in READING_VERBS or word in ACTING_VERBS:
+            return word in READING_VERBS
+    return None
 
 
 def alone(said: Utterance, stretch: range) -> str:

@@ -14,7 +14,7 @@ from edgecall.runtime.contract import Decoder, Drafter, Prompt, Token
 from edgecall.runtime.text import STOPS, to_wire
 from edgecall.runtime.wire.drafts import Drafts
 from edgecall.runtime.wire.formats import TRIGGER, format_for
-from edgecall.runtime.wire.records import CallSpans, Declaration, Message, Span, Turn
+from edgecall.runtime.wire.records import FACTS, CallSpans, Declaration, Message, Span, Turn
 
 OnText = Callable[[str], None] | None
 
@@ -83,9 +83,12 @@ class Toolbox:
         given = transcript.system(messages)
         system, said = self._system(given), list(messages[len(given) :])
         starts = transcript.turn_starts(said)
-        if starts and options.facts:  # they stand after the prefix, so that changing them costs little
+        if starts and options.facts.strip():  # they stand after the prefix, so that changing them costs little
             request = said[starts[-1]]
-            said[starts[-1]] = replace(request, content=f"{options.facts.strip()}\n\n{request.content.strip()}")
+            if self._model.native:  # in a chat they stand before the last turn, so that the others stay cached
+                said.insert(starts[-1], Message("system", options.facts, name=FACTS))
+            else:
+                said[starts[-1]] = replace(request, content=f"{options.facts.strip()}\n\n{request.content.strip()}")
         if len(starts) < 2 or self._fits([*system, *said]):
             return [*system, *said]
         first = bisect.bisect(starts, False, hi=len(starts) - 1, key=lambda start: self._fits([*system, *said[start:]]))
@@ -126,10 +129,10 @@ class Toolbox:
         error = turn.error or ("The output was cut off after a call." if turn.calls else None)
         return Proposal(Turn(self._prose(output), error=error, verbatim=turn.verbatim), tuple(tokens), truncated=True)
 
-    def warm(self, system: Sequence[Message]) -> None:
+    def warm(self, options: Options) -> None:
         """Has the model compute the prefix."""
-        prompt = self.prompt(self.shown([*system, Message("user", "Hello")], Options()))
-        list(self._model.decode(prompt, max_tokens=1))
+        prompt = self.prompt(self.shown([Message("user", "Hello")], options))
+        list(self._model.decode(prompt, max_tokens=1, cancel=options.cancel))
 
     def _opening(self, name: str) -> bytes:
         """A call up to its first required key, which spares a model that was not trained for calls from guessing."""

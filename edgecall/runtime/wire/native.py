@@ -12,7 +12,7 @@ from edgecall.runtime.text import (
     RESPONSE_START,
     to_wire,
 )
-from edgecall.runtime.wire.records import Declaration, Message, check_name
+from edgecall.runtime.wire.records import FACTS, Declaration, Message, check_name
 from edgecall.runtime.wire.schema import Shape
 from edgecall.runtime.wire.syntax import NATIVE
 from edgecall.runtime.wire.turns import CLOSE, header, split_system, trimmed
@@ -23,8 +23,16 @@ _DEVELOPER, _USER, _MODEL = header("developer"), header("user"), header("model")
 
 
 def render(messages: Sequence[Message], tools: Sequence[Declaration], generation: bool) -> Prompt:
-    system, messages = split_system(messages)
+    facts = next((message for message in messages if message.role == "system" and message.name == FACTS), None)
+    system, after = split_system(messages)
     declared = [_declaration(tool.name, tool.description, tool.shape, bool(tool.parameters)) for tool in tools]
+    if facts:  # they end the developer's turn, where they mislead the model least, and stay out of the prefix
+        leading = list(messages[: len(messages) - len(after)])
+        system, _ = split_system([message for message in leading if message is not facts])
+        told = b"\n" * bool(system or declared) + trimmed(facts.content) if facts in leading else b""
+        rest = b"".join([told, CLOSE, *_conversation(after, generation)])
+        return Prompt(b"".join([BOS, _DEVELOPER, system, *declared]), rest)
+    messages = after
     prefix = b"".join([BOS, _DEVELOPER, system, *declared, CLOSE]) if system or declared else BOS
     rest = b"".join(_conversation(messages, generation))
     shared = _USER if rest.startswith(_USER) else b""

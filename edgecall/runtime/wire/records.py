@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 from edgecall.runtime.errors import Error
 from edgecall.runtime.wire.schema import Shape, resolve
 
+FACTS = "facts"  # the `name` of a system message that may change with each request
+
 _NAME = re.compile(r"[\w./:-]{1,128}")
 
 

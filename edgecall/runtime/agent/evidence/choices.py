@@ -24,7 +24,8 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
     against = frozenset[str]().union(*map(opposites, words(value)))
     if any(word.stem in against for _, word in source.free_words()):
         raise Contradicted
-    trusted = source.said.foreign and chance >= SURE and not found and len(agreeing(stem(value))) == 1
+    unlisted = all(len(agreeing(stem(each))) == 1 for each in _cues(slot))  # so no word list could have told
+    trusted = source.said.foreign and chance >= SURE and not found and unlisted
     return Support(value) if len(slot.shape.enum) == 1 or trusted else None
 
 
@@ -39,9 +40,9 @@ def _is_plain(source: Source, slot: Slot, found: Support) -> bool:
     said, last = source.said.words, max(found.words)
     spelled = [said[at].folded for at in sorted(found.words)] == fold(spoken(found.value)).split()
     after = [word for word in said[last + 1 : last + 2] if word.clause == said[last].clause]
-    if not spelled or not source.is_near(last):
+    if not spelled or source.distance(last)[0] > 2:
         return False
-    if after and after[0].folded in slot.name:
+    if any(word.folded in slot.name for word in (*after, said[min(found.words) - 1])):
         return True
     return said[last].stem not in slot.about and (not after or after[0].folded == "please" or last + 1 in source.taken)
 
@@ -67,14 +68,17 @@ def mentions(source: Source, slot: Slot) -> dict[str, Support]:
         found = [place for place in found if place.start >= corrected]
         if found:
             chosen[value] = Support(value, frozenset(min(found, key=lambda place: source.distance(place.start))))
-    return chosen
+    places_of = sorted(min(each.words) for each in chosen.values())
+    undecided = len(chosen) > 1 and any(word.folded == "or" for word in said.words[places_of[0] : places_of[-1]])
+    return {} if undecided else chosen
 
 
 def truth(source: Source, slot: Slot) -> Support | None:
     """The boolean that the nearest telling word gives."""
     yes, no = _sides(slot)
-    cues = (at for at, word in source.free_words() if word.stem in yes | no and not _is_preposition(source, at))
-    if (at := source.nearest(cues)) is not None:
+    cues = [at for at, word in source.free_words() if word.stem in yes | no and not _is_preposition(source, at)]
+    wishes = [at for at in cues if not source.said.words[at].mood]  # in "Is it shut? Open it", not "shut"
+    if (at := source.nearest(wishes or cues)) is not None:
         return Support(source.said.words[at].stem in yes)
     denied = not slot.required and any(word.stem in yes and not word.meant for word in source.said.words)
     return Support(False) if denied else None  # "it is not urgent"

@@ -21,6 +21,7 @@ from edgecall.runtime.agent.language.lexicon import (
 from edgecall.runtime.agent.language.utterance import Utterance, Word
 
 _LEADS = listed("saying called named titled labelled labeled")
+_GRAMMAR = listed("i im ill am is are will be a an the you your me my to that")  # what retelling adds or changes
 _DEGREES = listed("im its too so very feeling")
 _CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
@@ -45,7 +46,7 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
         _coded(source, slot, value, chance)
         or _slipped(source, slot, value, parts, chance)
         or _rearranged(source, slot, value, parts)
-        or (Support(value) if source.said.foreign and chance >= SURE and not is_empty(slot, parts) else None)
+        or _transcribed(source, slot, value, chance)
     )
 
 
@@ -217,16 +218,25 @@ def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: 
 
 
 def _rearranged(source: Source, slot: Slot, value: str, parts: list[Word]) -> Support | None:
-    """The user's words in another form or order: "I am late" for "I'm late", light.kitchen for "kitchen light"."""
+    """The user's words in another form or order, such as light.kitchen for "the kitchen light"."""
     places = {word.stem: at for at, word in source.free_words()}
-    needed = [part.stem for part in parts if not part.filler]
+    needed = [part.stem for part in parts if (part.folded not in _GRAMMAR if slot.prose else not part.filler)]
     if len(parts) < 2 or not needed or is_empty(slot, parts) or not all(stem in places for stem in needed):
         return None
     return Support(value, frozenset(places[stem] for stem in needed))
 
 
+def _transcribed(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
+    """A name from another language, as "Taipei" for 台北. Only the model can tell, so it must be sure."""
+    counted = {at for amount in source.amounts for at in amount.words}
+    names = [word for at, word in source.free_words() if at not in counted and not word.text.islower()]
+    example = value.casefold() in f"{slot.shape.description} {slot.tool.description}".casefold()
+    sure = source.said.foreign and chance >= SURE and value.istitle() and not slot.prose
+    return Support(value) if sure and not example and len(names) > 1 else None
+
+
 def _when(source: Source) -> frozenset[int]:
-    return frozenset(at for match in times.WHEN.finditer(source.said.text) for at in source.said.between(*match.span()))
+    return frozenset(at for span in times.spans(source.said.text) for at in source.said.between(*span))
 
 
 def _meant_text(source: Source) -> str:

@@ -9,12 +9,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from edgecall.runtime.agent.evidence.slots import arguments_of
-from edgecall.runtime.agent.guards import intent
 from edgecall.runtime.agent.guards.grounds import leaves
 from edgecall.runtime.agent.language.amounts import amounts
-from edgecall.runtime.agent.language.lexicon import READING_VERBS
+from edgecall.runtime.agent.language.lexicon import ACTING_VERBS, READING_VERBS, listed
 from edgecall.runtime.agent.language.utterance import Utterance
-from edgecall.runtime.agent.naming import HINTED, Naming, alone
+from edgecall.runtime.agent.naming import HINTED, Naming, alone, reads
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.wording import spoken
 from edgecall.runtime.wire.relevance import words
@@ -22,13 +21,15 @@ from edgecall.runtime.wire.relevance import words
 BLANK = "Zeta"  # one token, which a model copies, and which can pass for a name, a place or a message
 
 _LONGEST = 1000  # characters of a request that is looked through for references
+_MOST_WORDS = 24  # in a request that is looked through for a look-up inside it
 _OUTCOME = r"(?:result(?:ing \w+)?|outcome|answer|output|number|value|figure|total|amount|reading|score)"
 _END = r"\b(?! (?:of|in|for|at)\b(?! here| minutes))"
 # The surest first. A group `noun` says which part of the result is meant.
 _EXPLICIT = re.compile(
     rf"\b(?:that|as|this) (?:many|much)\b|\b(?:the|that|its)(?: same)? {_OUTCOME}\b(?! of\b)"
     r"|\b(?:what(?:ever)?|however \w+)(?: \w+)? (?:comes? up|came up|(?:you|i) (?:get|got|\w+ed|roll)|it \w+(?: on)?)\b"
-    r"|\bwhat(?:ever)? (?:\w+ )?(?:that|it) is\b|\b(?:the|that) same(?: (?!as\b|in\b)(?P<noun>\w+))?\b"
+    r"|\bwhat(?:ever)? (?:\w+ )?(?:that|it) is\b|(?<=know )how \w+ it is\b"
+    r"|\b(?:the|that) same(?: (?!as\b|in\b)(?P<noun>\w+))?\b"
     r"|(?<=\bto )match\b(?: it\b)?",
     re.I,
 )
@@ -36,12 +37,12 @@ _NOUN = re.compile(rf"\b(?:the|that|its)(?: current| latest)? (?P<noun>\w+){_END
 _PRONOUN = re.compile(
     r"(?:^(?:(?:and|then|also|please|now) )*\w+(?: me| [A-Z]\w+)?|\b(?:if|whether|to|with|for|at|as|on|about)) "
     r"(?P<at>it|that|this|there)\b(?!(?:['’]s| is) (?:\w+ing|.* in )| (?:i|we|he|she|you|the|my)\b)"
-    r"|(?P<end>\b(?:there|it)\W*$)"
+    r"|(?P<end>\b(?:there|it|that)(?=\W*$))"
 )
 _MEASURES = frozenset(words("percentage level price temperature count status name address time code size balance"))
-_NESTED = re.compile(
-    r"\b(?:the|my) (?:(?!\b(?:is|are|was|will|has|to|and)\b)[\w$.'’ -])+?(?=$|[.?!]$| to\b| please)", re.I
-)
+_DETERMINERS = listed("the my a an")
+_AFTER_A_PHRASE = listed("to a an as please")
+_NOT_IN_A_PHRASE = listed("is are was will has looks")
 
 
 class Link(NamedTuple):
@@ -101,7 +102,8 @@ def fill(link: Link, results: Sequence[Any], *, as_text: bool) -> Filled | None:
         f'"{written}"' if as_text else f"{link.noun} {written}" if link.noun and not isinstance(value, str) else written
     )
     text = value if isinstance(value, str) else _labelled(key, value)
-    return Filled(f"{link.before}{shown}{link.after}".strip(), written, value, text)
+    after = re.sub("^['’]s\\b", " is", link.after)
+    return Filled(f"{link.before}{shown}{after}".strip(), written, value, text)
 
 
 def _labelled(key: str, value: Any) -> str:
@@ -123,48 +125,56 @@ def _reference(
         return None
     matches = [*_EXPLICIT.finditer(text)]
     if any(not each.implied and each.words.start in clause for each in amounts(said)):
-        return None  # "set it to 50" brings its own value
-    asks = said.words[0].stem in READING_VERBS or said.words[0].mood == "question"
-    if asks or (source and intent.reads(source) is not False):  # after "turn on the light", "it" is the light
+        matches = [match for match in matches if "same" not in match[0]]  # "set it to 50" brings its own value
+        return _located(matches, start)
+    first = said.words[0]
+    asks = (first.stem in READING_VERBS or first.mood == "question") and first.folded not in ("is", "are", "did", "has")
+    if asks or (
+        reads(source) is not False if source else first.stem not in ACTING_VERBS and not first.filler
+    ):  # after "turn on the light", "it" is the light
         known = _MEASURES.union(naming.weights[source.name] if source else ())
         matches += [match for match in _NOUN.finditer(text) if not known.isdisjoint(words(match["noun"]))]
         matches += _PRONOUN.finditer(text)
+    return _located(matches, start)
+
+
+def _located(matches: Sequence[re.Match[str]], start: int) -> tuple[tuple[int, int], str] | None:
     for match in matches[:1]:
         groups = match.groupdict()
-        first, last = match.span("at" if groups.get("at") else 0)
-        return (start + first, start + last), groups.get("noun") or ""
+        left, right = match.span("at" if groups.get("at") else 0)
+        return (start + left, start + right), groups.get("noun") or ""
     return None
 
 
 def _nested(said: Utterance, naming: Naming, tools: Mapping[str, Tool]) -> Chain | None:
     """As in "text Mei the price of gold", where a look-up stands in the place of a value."""
-    whole = range(len(said.words))
-    if len(said.clauses) > 1 or len(whole) > 24 or naming.reported(said, whole) < len(whole):
+    words, whole = said.words, range(len(said.words))
+    if len(said.clauses) > 1 or len(whole) > _MOST_WORDS or any(word.quote or not word.meant for word in words):
         return None
-    for match in _NESTED.finditer(said.text):
-        inside = said.between(*match.span())
-        outer = naming.best(said.words[: inside.start], HINTED)
-        inner = naming.best(said.words[inside.start : inside.stop])
-        if outer and inner not in ("", outer) and intent.reads(tools[inner]) and intent.reads(tools[outer]) is False:
-            takes = any(
-                slot.required and (slot.prose or slot.numeric)
-                for slot in arguments_of(tools[outer].declaration).members
-            )
-            if takes and not any(word.quote for word in said.words) and all(each.implied for each in amounts(said)):
-                return Chain(f"Get {match[0]}", [Link(said.text[: match.start()], "", said.text[match.end() :])])
+    for start in (at for at in whole if at and words[at].folded in _DETERMINERS):
+        phrase, inner = _phrase(said, naming, start)
+        if (
+            not inner
+            or reads(tools[inner]) is False
+            or not _NOT_IN_A_PHRASE.isdisjoint(w.folded for w in words[start:])
+        ):
+            continue
+        outer = naming.best([*words[:start], *words[phrase.stop :]], HINTED)
+        if outer in ("", inner) or naming.reported(said, whole) < len(whole):
+            continue
+        slots = arguments_of(tools[outer].declaration).members
+        given = any(not each.implied and each.words.start not in phrase for each in amounts(said))
+        if not given and any(slot.required and (slot.prose or slot.numeric) for slot in slots):
+            link = Link(said.text[: words[start].start], "", said.text[words[phrase[-1]].end :])
+            return Chain(f"Get {said.spelling(phrase)}", [link])
     return None
 
 
-def completed(tool: Tool, arguments: Mapping[str, Any], filled: Filled) -> dict[str, Any] | None:
-    """The arguments with the result in its place, or in the one place that is empty. None if it has no place."""
-    slots = arguments_of(tool.declaration)
-    keys = [
-        key for key, value in arguments.items() if any(str(filled.written) in str(leaf) for _, leaf in leaves(value))
-    ]
-    keys = keys or [slot.key for slot in slots.members if slot.required and slot.key not in arguments]
-    keys = [key for key in keys if slots.member(key).prose] or keys
-    if len(keys) != 1:
-        return None
-    slot = slots.member(keys[0])
-    value = filled.label if slot.prose else str(filled.value) if slot.shape.type == "string" else filled.value
-    return {**arguments, slot.key: [value] if slot.shape.type == "array" else value}
+def _phrase(said: Utterance, naming: Naming, start: int) -> tuple[range, str]:
+    """The noun phrase that begins at a word, and the tool that it names."""
+    words = said.words
+    stop = next((at for at in range(start + 1, len(words)) if words[at].folded in _AFTER_A_PHRASE), len(words))
+    if not naming.best(words[:start], HINTED):  # the outer tool comes last, as in "is the total prime"
+        stop -= stop == len(words)
+    return range(start, stop), naming.best(words[start:stop])
+

@@ -14,6 +14,7 @@ from edgecall.runtime.agent import limits, transcript
 from edgecall.runtime.agent.catalogue import Catalogue
 from edgecall.runtime.agent.guards import Guards, chains
 from edgecall.runtime.agent.guards.dialogue import Dialogue
+from edgecall.runtime.agent.guards.links import Links
 from edgecall.runtime.agent.guards.planner import Planner
 from edgecall.runtime.agent.naming import Naming
 from edgecall.runtime.agent.records import Objection, Step
@@ -32,6 +33,7 @@ class Guarded:
         self._naming = naming
         self._guards = guards
         self._dialogue = Dialogue(tools, naming, self.planner)
+        self._links = Links(tools, naming, self.planner)
         self._questions = tuple(
             _spaced(tool.question(key)) for tool in tools.values() for key in tool.declaration.shape.properties
         )
@@ -51,20 +53,18 @@ class Guarded:
 
     def follow_up(self, writer: Writer, messages: Sequence[Message]) -> Step | None:
         """The next step of a request that was waiting for the results that the transcript ends with."""
-        calls, results = transcript.latest_round(messages)
-        if not calls or writer.options.tool_choice != "auto" or not (starts := transcript.turn_starts(messages)):
+        starts = transcript.turn_starts(messages)
+        if not (starts and transcript.latest_round(messages)[0]) or writer.options.tool_choice != "auto":
             return None
         for start in dict.fromkeys([starts[-1], self._opening(messages, starts[-1])]):
             chain = chains.split(self._naming.read(messages[start].content), self._naming, self._tools)
             rounds = [message.calls for message in messages[start:] if message.calls]
-            if chain and 0 < len(rounds) <= len(chain.links):
-                if (
-                    start != starts[-1]
-                    and not self._naming.scores(self._naming.read(chain.head).words)[rounds[0][0].name]
-                ):
-                    return None  # the user changed the subject
-                step = self.planner.link(writer, messages, chain.links[len(rounds) - 1], [r.content for r in results])
-                return self._settled(writer, messages, step) if step.calls or step.objections else None
+            if chain and len(rounds) <= len(chain.links):
+                asked_for = self._naming.scores(self._naming.read(chain.head).words)[rounds[0][0].name]
+                if start != starts[-1] and not asked_for:  # an answer changed the subject
+                    return None
+                step = self._links.step(writer, messages, chain.links[len(rounds) - 1])
+                return step and self._settled(writer, messages, step)
         return None
 
     def _settled(self, writer: Writer, messages: Sequence[Message], step: Step) -> Step:

@@ -32,7 +32,7 @@ class Inspector:
         if not grounds.said.words and not grounds.chosen:
             return replace(step, objections=(Objection("The request has no words."),), refused=True)
         made = [call for call in grounds.done if call.name in self._tools]
-        done = self._gathered(made, [{"": 1.0}] * len(made), grounds)
+        done = self._gathered(made, [{"": 1.0}] * len(made), grounds) if made else []
         checked = _distinct(self._gathered(step.calls, step.chances, grounds))
         doubts = Doubts(self._naming, grounds, checked, done)
         # An untrained model makes up names, which the grammar bends to real ones. Only the words can vouch for those.

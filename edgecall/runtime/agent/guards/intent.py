@@ -1,16 +1,14 @@
 """Whether the user asked for a tool to be used, or only spoke of it."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from edgecall.runtime.agent.evidence.slots import arguments_of
 from edgecall.runtime.agent.language import lexicon
 from edgecall.runtime.agent.language.utterance import Word
-from edgecall.runtime.agent.naming import HINTED, Naming
+from edgecall.runtime.agent.naming import HINTED, Naming, reads
 from edgecall.runtime.agent.tools import Tool
-from edgecall.runtime.agent.wording import spoken
 from edgecall.runtime.wire.records import Call
-from edgecall.runtime.wire.relevance import stem, words
+from edgecall.runtime.wire.relevance import words
 
 _REASONS = {
     "negated": "The user said not to.",
@@ -19,15 +17,6 @@ _REASONS = {
     "remark": "The user made a remark, and asked for nothing.",
     "question": "The user asked a question, and the tool acts.",
 }
-
-
-@lru_cache(1024)
-def reads(tool: Tool) -> bool | None:
-    """True if a tool's verb says that it only looks something up, False if it acts, and None if neither."""
-    for word in map(stem, [*spoken(tool.name).split(), *tool.declaration.description.split()[:1]]):
-        if word in lexicon.READING_VERBS or word in lexicon.ACTING_VERBS:
-            return word in lexicon.READING_VERBS
-    return None
 
 
 def refusal(naming: Naming, tool: Tool, calls: Sequence[Call], said: Sequence[Word], clause: int) -> str | None:

@@ -4,9 +4,9 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
-from edgecall.runtime.agent import transcript, validation
+from edgecall.runtime.agent import transcript
 from edgecall.runtime.agent.catalogue import Catalogue
 from edgecall.runtime.agent.guards import Guards, chains
 from edgecall.runtime.agent.guards.grounds import Grounds
@@ -14,7 +14,7 @@ from edgecall.runtime.agent.guards.inspector import Inspector
 from edgecall.runtime.agent.language.lexicon import VAGUE
 from edgecall.runtime.agent.language.utterance import Word
 from edgecall.runtime.agent.naming import HINTED, Naming, Part, alone
-from edgecall.runtime.agent.records import Objection, Step
+from edgecall.runtime.agent.records import Options, Step
 from edgecall.runtime.agent.toolbox import OnText, Toolbox
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.wording import spoken
@@ -23,9 +23,16 @@ from edgecall.runtime.wire.formats import MODES
 from edgecall.runtime.wire.records import Message
 
 _ASKING = ("", "question")  # the moods in which words ask for something
+_FREE = ("auto", "required")  # the values of tool_choice that leave the tool open
 _GROUPS_TRIED = 4  # for a request that names no tool
 _MOST_PARTS = 6  # that are put to the model one by one
 _SURE = 0.6  # the confidence from which no other group is tried
+
+
+class View(NamedTuple):
+    toolbox: Toolbox
+    messages: Sequence[Message]
+    grounds: Grounds
 
 
 class Planner:
@@ -36,22 +43,20 @@ class Planner:
         self._guards = guards
         self._inspector = Inspector(tools, naming)
 
-    def view(self, messages: Sequence[Message], tool_choice: str) -> tuple[Toolbox, Sequence[Message]]:
-        """The tools and the transcript of the model's first try."""
-        if tool_choice not in MODES:
-            return self._catalogue.among_others(tool_choice), messages
-        if rounds := transcript.rounds(messages):
-            return self._catalogue.among_others(rounds[-1][-1].name), messages
-        said = self._naming.read(transcript.request(messages))
-        if tool_choice != "none" and (chain := chains.split(said, self._naming, self._tools)):
+    def view(self, messages: Sequence[Message], options: Options) -> View:
+        """What the model is shown at its first try."""
+        said, rounds = self._naming.read(transcript.request(messages)), transcript.rounds(messages)
+        choice = options.tool_choice
+        if not rounds and choice in _FREE and (chain := chains.split(said, self._naming, self._tools)):
             messages, said = [*messages[:-1], Message("user", chain.head)], self._naming.read(chain.head)
-        return self._ranked(Grounds(said).within(messages))[0], messages
+        grounds = Grounds(said, options.facts, chosen=choice != "auto").within(messages)
+        name = choice if choice not in MODES else rounds[-1][-1].name if rounds else ""
+        return View(self._catalogue.among_others(name) if name else self._ranked(grounds)[0], messages, grounds)
 
     def step(self, writer: Writer, messages: Sequence[Message], on_text: OnText) -> Step:
         """The calls for the user's latest words, or those that the model adds after results."""
-        toolbox, messages = self.view(messages, writer.options.tool_choice)
-        grounds = self._grounds(writer, transcript.request(messages)).within(messages)
-        if grounds.done or writer.options.tool_choice not in ("auto", "required"):
+        toolbox, messages, grounds = self.view(messages, writer.options)
+        if grounds.done or writer.options.tool_choice not in _FREE:
             return self.attempt(writer, toolbox, messages, grounds, on_text)
         parts = self._naming.parts(grounds.said)
         if not any(part.tool for part in parts):
@@ -62,34 +67,13 @@ class Planner:
         if second and self._is_sound(second):
             return second
         first = self.attempt(writer, toolbox, messages, grounds, None if wishes else on_text)
-        if first.refused or (first.only_lacks_values and not self._has_more(first, grounds)):
+        settled = first.refused and all(part.tool == call.name for part in wishes for call in first.calls)
+        if settled or (first.only_lacks_values and not self._has_more(first, grounds)):
             return first
         if self._is_sound(first):
             return self._completed(writer, messages, grounds, wishes, first)
         tried = None if transcript.turn_starts(messages)[1:] or parts[1:] else toolbox
         return (second if apart else self._by_parts(writer, messages, grounds, wishes, tried)) or first
-
-    def link(self, writer: Writer, messages: Sequence[Message], link: chains.Link, results: Sequence[Any]) -> Step:
-        """The call for a part of a request that waited for these results. It has none if it asks for no tool."""
-        own = self._naming.read(f"{link.before} {link.noun} {link.after}")
-        done = {call.name for call in transcript.latest_round(messages)[0]}
-        scores = {name: score for name, score in self._naming.scores(own.words).items() if name not in done}
-        named = max((name for name in scores if scores[name] >= HINTED), key=scores.__getitem__, default="")
-        if not (filled := chains.fill(link, results, as_text=self._naming.writes(named))):
-            return Step(objections=(Objection("The result has no one value for the next step."),) if named else ())
-        step = self.afresh(writer, messages, filled.request)
-        calls = [call for call in step.calls if call.name not in done]
-        if len(calls) != 1 or len(step.calls) != 1:
-            return Step(objections=(Objection("The model wrote no call for the next step."),) if named else ())
-        call, tool = calls[0], self._tools[calls[0].name]
-        arguments = chains.completed(tool, call.arguments, filled)
-        if arguments is None or not (
-            scores.get(call.name, 0) >= HINTED or (len(arguments) > 1 and not step.objections)
-        ):
-            return Step(objections=(Objection("The next step does not use the result."),) if named else ())
-        call = replace(call, arguments=arguments)
-        faults = (*(each for each in step.objections if not each.call), *validation.objections(tool, call))
-        return replace(step, calls=(call,), objections=faults, verbatim="")
 
     def attempt(
         self, writer: Writer, toolbox: Toolbox, messages: Sequence[Message], grounds: Grounds, on_text: OnText = None
@@ -102,12 +86,9 @@ class Planner:
 
     def ask_for(self, writer: Writer, messages: Sequence[Message], name: str, text: str) -> Step:
         """The values that the model finds in a text for a tool that is already chosen."""
-        grounds = replace(self._grounds(writer, text), chosen=True)
+        grounds = Grounds(self._naming.read(text), writer.options.facts, chosen=True)
         asking = _asking(messages, f"{spoken(name)} {text}")
         return self.attempt(writer.choosing(name).leading_to(name), self._catalogue.by_itself(name), asking, grounds)
-
-    def _grounds(self, writer: Writer, text: str) -> Grounds:
-        return Grounds(self._naming.read(text), writer.options.facts, chosen=writer.options.tool_choice != "auto")
 
     def _ranked(self, grounds: Grounds) -> list[Toolbox]:
         words = grounds.said.words

@@ -33,11 +33,17 @@ _NAMED = re.compile(
 )
 _SLASHED = re.compile(r"(?<![\d/.])(\d\d?)[/.月](\d\d?)(?!\d)")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_IN = re.compile(r"\b\w+ (?:days?|weeks?)\b", re.I)
 _AHEAD = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "today": 0, "tonight": 0, "this ": 0}
 
 
 def is_timely(text: str) -> bool:
     return bool(_TIMELY.search(text))
+
+
+def spans(text: str) -> list[tuple[int, int]]:
+    """Where a text gives times and dates."""
+    return [match.span() for pattern in (WHEN, _ISO, _NAMED, _SLASHED, _YEAR, _IN) for match in pattern.finditer(text)]
 
 
 def is_written(value: str) -> bool:

@@ -141,6 +141,8 @@ class Utterance:
         line, places = self._line(clause)
         for name in names:
             line = line.replace(name, re.sub(r"\w", "_", name))
+        if clause.start and self.words[clause.start - 1].mood == "past" and re.match(f"and {_PAST}", line):
+            line = "she" + line[3:]  # it shares the subject of the clause before
         for mood, pattern in _MOODS:
             if match := pattern.search(line):
                 for index in range(places[match.start("at") if pattern.groupindex else match.end()], clause.stop):
