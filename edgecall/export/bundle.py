@@ -65,10 +65,9 @@ def export(
         )
         samples = sampler.gather(calibrate, thorough=precision == "int4")
         reference = Reference(config, body, embedding, scratch=folder)
-        states = np.concatenate([reference.hidden(passage, reference.add_power) for passage in samples.calibration])
+        rounded, states = quantise(precision, body, reference, samples.calibration)
 
         progress("Writing the network")
-        rounded = quantise(precision, body, reference, samples.calibration)
         if npu:
             npu.write(folder, config, rounded, embedding, samples.calibration)
         else:

@@ -1,5 +1,6 @@
 """Running the network at fp32, to see its activations."""
 
+import gc
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -50,16 +51,21 @@ class _Tapped(Kernels):
         return super().mix(attention, value)
 
 
+def _write_tapped(path: Path, config: Config, body: weights.Body[weights.Linear]) -> None:
+    kernels = _Tapped(config.epsilon)
+    network.build(kernels, config, body)
+    for index, tap in enumerate(kernels.taps):
+        kernels.graph.output(f"tap.{index}", tap)
+    kernels.graph.save(path)
+
+
 class Reference:
     """The checkpoint as it is. It stands in for its own session, to catch the extra outputs."""
 
     def __init__(self, config: Config, body: weights.Body[weights.Linear], embedding: Floats, scratch: Path) -> None:
-        kernels = _Tapped(config.epsilon)
-        network.build(kernels, config, body)
-        for index, tap in enumerate(kernels.taps):
-            kernels.graph.output(f"tap.{index}", tap)
         with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-            kernels.graph.save(path := Path(folder, "reference.onnx"))
+            _write_tapped(path := Path(folder, "reference.onnx"), config, body)
+            gc.collect()  # a graph is full of cycles, and holds a copy of every matrix
             self._session = open_session(path, default_threads())
         self.get_outputs = self._session.get_outputs
         self.geometry = config.geometry

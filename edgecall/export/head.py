@@ -31,7 +31,7 @@ def write_head(
             write_int8_table(folder / name, *to_int8_rows(rows, met))
     frequent = np.sort(ranking[: min(shortlist.FREQUENT, len(head) // 2)])
     write_glance(folder, head, states, frequent, exact=precision == "fp32")
-    write_shortlist(folder, head, states)
+    write_shortlist(folder, head, states, shortlist.rank_for(head.shape[1], frugal=precision == "int4"))
     return tables
 
 
@@ -79,8 +79,8 @@ def write_glance(folder: Path, head: Floats, states: Floats, tokens: Ints, *, ex
     g.save(folder / bundle.GLANCE)
 
 
-def write_shortlist(folder: Path, head: Floats, states: Floats) -> None:
-    factors = shortlist.low_rank(head, states)
+def write_shortlist(folder: Path, head: Floats, states: Floats, rank: int) -> None:
+    factors = shortlist.low_rank(head, states, rank)
     k = Kernels()
     g = k.graph
     hidden = g.input("hidden", np.float32, ["states", head.shape[1]])

@@ -1,42 +1,47 @@
 """The network at each precision."""
 
-from edgecall.export.calibrate import Moments, Reference
+import numpy as np
+
+from edgecall.export.calibrate import Moments, Observer, Reference
 from edgecall.export.samples import Passage
 from edgecall.quant.balance import Power, balance, balance_keys
 from edgecall.quant.grid import find_grid
 from edgecall.quant.int4 import ACTIVATION_SHARE, to_int4
 from edgecall.quant.int8 import to_int8
 from edgecall.quant.weights import LINEARS, Body, Dense, Int4, Layer, Linear
+from edgecall.runtime.model.arrays import Floats
 from edgecall.runtime.model.manifest import Geometry
 
-
-def quantise(precision: str, body: Body[Dense], reference: Reference, calibration: list[Passage]) -> Body[Linear]:
-    """`reference` has observed `body` on the `calibration` text."""
-    if precision == "fp32":
-        return body
-    layers = _int8(body, reference) if precision == "int8" else _int4(body, reference, calibration)
-    return Body(tuple(layers), body.norm, int8_cache=True)
+Rounded = tuple[Body[Linear], Floats]  # and the final hidden states of the calibration text
 
 
-def _int8(body: Body[Dense], reference: Reference) -> list[Layer[Linear]]:
+def quantise(precision: str, body: Body[Dense], reference: Reference, calibration: list[Passage]) -> Rounded:
+    """`reference` runs `body`."""
+    if precision == "int4":
+        return _int4(body, reference, calibration)
+    states = _run(reference, calibration, reference.add_power)
+    return body if precision == "fp32" else _int8(body, reference), states
+
+
+def _run(reference: Reference, passages: list[Passage], observe: Observer | None) -> Floats:
+    return np.concatenate([reference.hidden(passage, observe) for passage in passages])
+
+
+def _int8(body: Body[Dense], reference: Reference) -> Body[Linear]:
     balanced = (balance(layer, reference.power(index), reference.geometry) for index, layer in enumerate(body.layers))
-    return [layer.map(lambda _, linear: to_int8(linear)) for layer in balanced]
+    return Body(tuple(layer.map(lambda _, linear: to_int8(linear)) for layer in balanced), body.norm, int8_cache=True)
 
 
-def _int4(body: Body[Dense], reference: Reference, calibration: list[Passage]) -> list[Layer[Linear]]:
+def _int4(body: Body[Dense], reference: Reference, calibration: list[Passage]) -> Rounded:
+    _run(reference, calibration[::3], reference.add_power)  # a channel's power needs less text than its correlations
     layers = [_prepare(layer, reference.power(index), reference.geometry) for index, layer in enumerate(body.layers)]
     if all(isinstance(getattr(layer, name), Int4) for layer in layers for name in LINEARS):
-        return layers
-    # Balancing has changed what each matrix is given, so the text is run again.
-    moments = _moments(reference.with_body(Body(tuple(layers), body.norm)), calibration)
-    return [_rounded(layer, moments, index) for index, layer in enumerate(layers)]
-
-
-def _moments(reference: Reference, calibration: list[Passage]) -> Moments:
-    moments = Moments()
-    for passage in calibration:
-        reference.hidden(passage, moments.add)
-    return moments
+        states = _run(reference, calibration, None)
+    else:  # balancing has changed what each matrix is given, but not the final states
+        moments = Moments()
+        states = _run(reference.with_body(Body(tuple(layers), body.norm)), calibration, moments.add)
+        layers = [_rounded(layer, moments, index) for index, layer in enumerate(layers)]
+    return Body(tuple(layers), body.norm, int8_cache=True), states
 
 
 def _prepare(layer: Layer[Dense], power: Power, geometry: Geometry) -> Layer[Linear]:

@@ -11,14 +11,15 @@ from edgecall.quant.int8 import to_int8
 from edgecall.quant.weights import Dense, Int4, Int8
 from edgecall.runtime.model.arrays import Floats, Ints
 
-FINE_SHARE = 32  # one token in so many keeps 8 bits
+FINE_SHARE = 5  # one token in so many keeps 8 bits
 
 # The 16 levels that suit a bell curve best (Lloyd-Max). Error feedback widens the curve a little, hence 44, not 46.
 _LEVELS = np.array([-126, -95, -74, -58, -43, -30, -18, -6, 6, 18, 30, 43, 58, 74, 95, 126], np.int8)
 _DEVIATION = 44
+_FARTHEST = 140  # a row with an outlier takes a larger scale, so that little of it is clipped
 _CODE_OF = abs(np.arange(-128, 128)[:, None] + 0.5 - _LEVELS).argmin(axis=1).astype(np.uint8)
 _DAMPING = 0.03
-_STATE_SHARE = 0.2  # for `evener`: a column that meets large hidden states gets finer steps
+_STATE_SHARE = 0.2  # for `evener`: at 8 bits, a column that meets large hidden states gets finer steps
 _ROWS = 4096  # at a time
 
 
@@ -68,13 +69,14 @@ def to_packed_rows(table: Floats, fine: Ints, states: Floats | None) -> tuple[Fr
     size = table.shape[1]
     if grid := find_grid(table):
         return Frame(np.ones(size, np.float32), np.zeros(size, np.float32)), _kept(grid)
-    frame = _frame(table, states)
+    frame = _frame(table, None)  # the levels suit columns of one spread, and the feedback heeds the states
     weighted = np.eye(size, dtype=np.float32) if states is None else states * frame.columns
     shares = feedback(weighted.T @ weighted, _DAMPING)
     codes, scales = np.empty(table.shape, np.uint8), np.empty((len(table), 1), np.float32)
     for part in _parts(table):
         rows = frame.evened(table[part])
-        scales[part] = np.sqrt(np.square(rows).mean(axis=1, keepdims=True)) / _DEVIATION + 1e-30
+        spread = np.sqrt(np.square(rows).mean(axis=1))
+        scales[part, 0] = np.maximum(spread / _DEVIATION, abs(rows).max(axis=1) / _FARTHEST) + 1e-30
         wanted = np.ascontiguousarray((rows / scales[part]).T)
         codes[part] = _code(round_columns(wanted, np.zeros_like(wanted), shares, _nearest)).T
     precise = to_int8(Dense(frame.evened(table[fine])), paired=False)

@@ -9,6 +9,7 @@ from edgecall.runtime.model.arrays import Floats, Ints
 
 RANK = 256
 FREQUENT = 4096
+_NARROW = 640  # the widest hidden state that half the rank is known to serve
 _STEP = 0.335  # of the standard deviation: the best step for 16 levels of a bell curve
 
 
@@ -23,9 +24,14 @@ class LowRank:
     offset: Floats  # [hidden]: the mean row, which moves all logits alike
 
 
-def low_rank(head: Floats, states: Floats) -> LowRank:
+def rank_for(hidden_size: int, *, frugal: bool) -> int:
+    """Beside a small network at 4 bits, the full rank would be a third of the weights in memory, so it is halved."""
+    most = RANK // 2 if frugal and hidden_size <= _NARROW else RANK
+    return min(most, 1 << hidden_size.bit_length() - 1)
+
+
+def low_rank(head: Floats, states: Floats, rank: int) -> LowRank:
     """The best approximation for hidden states that vary as `states` do."""
-    rank = min(RANK, 1 << head.shape[1].bit_length() - 1)
     mean, offset = states.mean(axis=0), head.mean(axis=0)
     covariance = np.cov(states.T)
     variances, axes = np.linalg.eigh(covariance + np.diag(0.05 * covariance.diagonal() + 1e-8))
@@ -37,9 +43,11 @@ def low_rank(head: Floats, states: Floats) -> LowRank:
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((rank, rank)))[0]
     to_rows = (colour @ directions / share @ rotation).astype(np.float32)
     projection = (axes / np.sqrt(variances) @ directions * share @ rotation).astype(np.float32)
-    rows = head @ to_rows - offset @ to_rows
-    scales = _STEP * rows.std(axis=1, keepdims=True) + np.float32(1e-30)
-    codes = np.clip(np.rint(rows / scales) + 8, 0, 15).astype(np.uint8)
+    rows = head @ to_rows
+    rows -= offset @ to_rows
+    scales = _STEP * np.sqrt(np.vecdot(rows, rows) / rank)[:, None] + np.float32(1e-30)
+    rows /= scales  # in place: these are the export's largest arrays
+    codes = (np.rint(rows, out=rows).clip(-8, 7, out=rows).astype(np.int8) + 8).view(np.uint8)
     return LowRank(mean, projection, Int4(codes, scales), head @ mean - offset @ mean, offset)
 
 
@@ -47,8 +55,8 @@ def ranking(head: Floats, states: Floats, always: list[int]) -> Ints:
     """All tokens: `always` first, then by how much probability the model gives them over `states`."""
     mass = np.zeros(len(head), np.float32)
     for batch in np.array_split(states[::4], len(states) // 1024 + 1):
-        logits = batch @ head.T
-        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-        mass += np.sqrt(chances / chances.sum(axis=1, keepdims=True)).sum(axis=0)  # the root favours breadth
+        for logits in batch @ head.T:
+            roots = np.exp((logits - logits.max()) / 2)  # of the chances: the root favours breadth
+            mass += roots / np.linalg.norm(roots)
     mass[always] = np.inf
     return mass.argsort(kind="stable")[::-1].astype(np.int32)

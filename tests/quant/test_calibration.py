@@ -45,7 +45,7 @@ def test_nothing_that_is_measured_was_calibrated_on(gather, own, held_out):
     assert len(samples.requests) == held_out
     assert not [passage for passage in samples.prose if passage.text.rest[1:60] in seen]
     assert not [passage for passage in samples.requests if b"user\n" + passage.text.rest in seen]
-    assert sum(len(passage.rest) for passage in samples.calibration) < 25_000
+    assert sum(len(passage.rest) for passage in samples.calibration if passage.prefix) < 8100
 
 
 def test_own_requests_replace_ours_and_the_prose_stays(gather):

@@ -12,6 +12,7 @@ from edgecall.quant.grid import find_grid
 from edgecall.quant.int4 import to_int4
 from edgecall.quant.rotation import rotate
 from edgecall.quant.rows import to_int8_rows, to_packed_rows
+from edgecall.quant.shortlist import low_rank, rank_for, ranking
 from edgecall.quant.weights import Dense, Int8
 from edgecall.runtime.model.session import open_session
 from edgecall.runtime.model.table import open_table
@@ -137,6 +138,27 @@ def test_a_table_keeps_its_grid(random, tmp_path):
     read = packed(tmp_path, table, fine=[1], states=normal(random, 9, 640))
     np.testing.assert_allclose(read.rows(range(len(table))), table, rtol=1e-6)
     assert error(read.logits(table[0], range(len(table))), table @ table[0]) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("hidden_size", "frugal", "rank"), [(640, False, 256), (640, True, 128), (1152, True, 256), (72, False, 64)]
+)
+def test_the_shortlists_rank(hidden_size, frugal, rank):
+    assert rank_for(hidden_size, frugal=frugal) == rank
+
+
+def test_a_shortlist_keeps_the_directions_in_which_states_vary(random):
+    head, (seen, unseen) = normal(random, 3000, 256) + 2, np.split(correlated(random, 2000, 256) + 5, 2)
+    factors, exact = low_rank(head, seen, 32), unseen @ head.T
+    rough = (unseen - factors.mean) @ factors.projection @ restored(factors.rows).T + factors.bias
+    shared = (unseen @ factors.offset)[:, None] + factors.bias
+    assert error(rough - factors.bias, exact - shared) < 0.25
+
+
+def test_tokens_are_ranked_by_how_widely_they_are_likely():
+    head = np.eye(4, dtype=np.float32)
+    states = np.log(np.array([[1e-9, 0.8, 0.2, 1e-6], [1e-9, 1e-6, 0.3, 0.7]], np.float32)).repeat(4, axis=0)
+    assert ranking(head, states, always=[0]).tolist() == [0, 2, 1, 3]
 
 
 def test_kl_divergence():
