@@ -52,8 +52,7 @@ def tune(
 
     Under `accelerate launch`, only the first process speaks, writes and has scores.
     """
-    bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-    accelerator = Accelerator(mixed_precision="bf16" if bf16 else "no")  # Gemma's activations overflow in fp16
+    accelerator = Accelerator(mixed_precision="no")
     first, output = accelerator.is_main_process, output.expanduser().resolve()
     say = say if first else lambda line: None
     with claimed(output) if first else nullcontext():
@@ -87,6 +86,8 @@ class Trainer:
         self._model = model
         self._packer = packer
         self._accelerator = accelerator
+        # Gemma's activations overflow in fp16, and most CPUs are slow at bf16.
+        self._bf16 = accelerator.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         named = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         self._weights = list(named.values())
         groups = [
@@ -121,7 +122,7 @@ class Trainer:
         encoded = [self._packer.encode(pack) for pack in packs]
         tokens, total = sum(len(row.label) for pack in encoded for row in pack.rows), 0.0
         for pack in encoded:
-            with self._accelerator.autocast():
+            with torch.autocast("cuda", torch.bfloat16, enabled=self._bf16):
                 loss = network.predict(self._model, pack).losses.sum() / tokens
             loss.backward()
             total += loss.item()
