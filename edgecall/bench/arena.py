@@ -46,7 +46,7 @@ def rotated(names: list[str], turn: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Arena:
-    """What the parts of a run share. `model` serves as the tokenizer, and is not timed."""
+    """What the parts of a run share. `model` is unloaded, and serves as the tokenizer."""
 
     bundle: str
     options: Data  # for `edgecall.load`, with `threads`, which the peers get too

@@ -1,6 +1,7 @@
 """The engines that are measured, as the measuring process sees them."""
 
 import contextlib
+import gc
 import json
 import os
 import subprocess
@@ -81,6 +82,7 @@ class Local:
 
     def close(self) -> None:
         del self._runtime
+        gc.collect()  # an agent's cycles hold its model, and the next part loads another
 
 
 class Process:

@@ -92,6 +92,7 @@ def benchmark(
 def _arena(bundle: Path, settings: Settings, progress: Callable[[str], object]) -> Arena:
     bundle = bundle.expanduser().absolute()
     model = load(bundle, threads=settings.threads, provider=settings.provider)
+    model.unload()  # a small device has no room for it beside the one that is timed
     names = dict.fromkeys(settings.against)
     peers = [find_peer(name, Path(settings.peers), model.manifest.precision) for name in names]
     options = {"threads": model.threads, "provider": settings.provider}

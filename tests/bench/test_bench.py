@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,6 +17,7 @@ from edgecall.bench.cases import Case
 from edgecall.bench.run import Settings, benchmark
 from edgecall.bench.table import lines
 from edgecall.cli import main
+from edgecall.runtime.model import model as models
 from edgecall.runtime.text import RESPONSE_END, RESPONSE_START, TURN_END
 from edgecall.runtime.wire.syntax import NATIVE
 
@@ -114,6 +116,21 @@ def test_in_process_starts_no_process(tiny_bundle, monkeypatch):
     assert report["calls"]["engines"]["edgecall"]["passes"] >= 1
     assert "calls: 3 of 3" in steps
     assert "CPUExecutionProvider" in "\n".join(lines(report))
+
+
+def test_in_process_holds_one_network_at_a_time(tiny_bundle, monkeypatch):
+    alive, counts, body = weakref.WeakSet(), [], models.Body
+
+    def counted(*arguments):
+        alive.add(made := body(*arguments))
+        counts.append(len(alive))
+        return made
+
+    monkeypatch.setattr(models, "Body", counted)
+    monkeypatch.setattr(caller, "MAX_TOKENS", 8)
+    settings = Settings(parts=["speed", "calls"], in_process=True, threads=1, rounds=1, depths=[8])
+    benchmark(tiny_bundle, settings, (TOOLS, CASES))
+    assert (counts, len(alive)) == ([1, 1, 1], 0)
 
 
 def test_progress_can_cancel(tiny_bundle):

@@ -214,7 +214,8 @@ def test_logits_refuses_what_is_not_token_ids(model, given):
 
 
 @pytest.mark.parametrize(
-    ("prompt", "count", "cause"), [("a", 0, "max_tokens"), ("a", 1.5, "max_tokens"), ("\ud83d", 1, "surrogate")]
+    ("prompt", "count", "cause"),
+    [("a", 0, "max_tokens"), ("a", 1.5, "max_tokens"), ("\ud83d", 1, "surrogate"), (b"a", 1, "as text")],
 )
 def test_generate_refuses_bad_input_at_once(model, prompt, count, cause):
     with pytest.raises(edgecall.Error, match=cause):
@@ -224,3 +225,8 @@ def test_generate_refuses_bad_input_at_once(model, prompt, count, cause):
 def test_an_empty_prompt_is_refused_where_there_is_no_start_token(tiny_bundles):
     with pytest.raises(edgecall.Error, match="empty"):
         edgecall.load(tiny_bundles("llama", "int8")).generate("")
+
+
+def test_encode_says_that_it_takes_bytes(model):
+    with pytest.raises(edgecall.Error, match="takes bytes"):
+        model.encode("Hello")

@@ -1,8 +1,10 @@
 """Opening a bundle that is whole, and refusing one that is not."""
 
+import gc
 import json
 import os
 import shutil
+import weakref
 
 import pytest
 
@@ -75,3 +77,15 @@ def test_what_is_no_bundle_is_told_how_to_become_one(tiny_checkpoint, tmp_path):
 def test_an_impossible_number_of_threads_is_refused(tiny_bundle, threads):
     with pytest.raises(edgecall.Error, match="threads"):
         edgecall.load(tiny_bundle, threads=threads)
+
+
+def test_a_model_is_freed_without_waiting_for_the_collector(tiny_bundle):
+    model = edgecall.load(tiny_bundle)
+    list(model.generate("Hi", 3))
+    parts = weakref.ref(model), weakref.ref(model._engine._body)
+    gc.disable()
+    try:
+        del model
+        assert [part() for part in parts] == [None, None]
+    finally:
+        gc.enable()

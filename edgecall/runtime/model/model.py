@@ -5,7 +5,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Generator, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from edgecall.runtime.model.head import Head
 from edgecall.runtime.model.manifest import Manifest
 from edgecall.runtime.model.providers import open_body
 from edgecall.runtime.model.table import open_table
+from edgecall.runtime.model.tokenizer import Tokenizer
 
 _LONGEST_TOKEN = 128  # bytes; text longer than the context's worth of these is refused without being tokenised
 
@@ -38,6 +39,14 @@ def load(path: str | os.PathLike[str], threads: int | None = None, *, provider: 
     return Model(folder, bundle.verify(folder), threads or default_threads(), provider)
 
 
+def _encode(tokenizer: Tokenizer, context: int, wire: bytes) -> list[int]:
+    if not isinstance(wire, bytes):
+        raise Error(f"encode takes bytes, not {type(wire).__name__}. Give it text.encode().")
+    if len(wire) > context * _LONGEST_TOKEN:
+        raise TooLong(f"{len(wire):,} bytes of text cannot fit in a context of {context:,} tokens. Shorten it.")
+    return tokenizer.encode(wire)
+
+
 class Model:
     """Threads can share one. No request leaves anything behind that changes the reply to another."""
 
@@ -48,7 +57,8 @@ class Model:
         self.native = text.is_native(manifest.controls)
         self.context = manifest.geometry.context
         self._tokenizer = bundle.open_tokenizer(folder, manifest.layout, manifest.controls)
-        self._encode_prefix = lru_cache(32)(self.encode)
+        # Not a bound method: that cycle would keep the weights in memory after the last reference has gone.
+        self._encode_prefix = lru_cache(32)(partial(_encode, self._tokenizer, self.context))
         network, self.placement = open_body(folder, manifest, threads, provider)
         body = Body(network, manifest.geometry)
         self.provider = str(self.placement)
@@ -79,11 +89,7 @@ class Model:
 
     def encode(self, wire: bytes) -> list[int]:
         """The token ids of wire text, which for plain text is its UTF-8."""
-        if len(wire) > self.context * _LONGEST_TOKEN:
-            raise TooLong(
-                f"{len(wire):,} bytes of text cannot fit in a context of {self.context:,} tokens. Shorten it."
-            )
-        return self._tokenizer.encode(wire)
+        return _encode(self._tokenizer, self.context, wire)
 
     def decode(
         self,
@@ -101,10 +107,14 @@ class Model:
         end = self._end(ids, max_tokens)
         return self._engine.run(Job(ids, min(len(prefix), len(ids) - 1), end, constraint, drafter, sampling, cancel))
 
-    def tokens(self, ids: Sequence[int], *, prefix: int = 0, max_tokens: int) -> Generator[Token]:
-        """For measuring: plain greedy decoding that goes on past stop tokens, and caches only `ids[:prefix]`."""
+    def tokens(self, ids: Sequence[int], *, max_tokens: int) -> Generator[Token]:
+        """For measuring: plain greedy decoding that goes on past stop tokens, and caches nothing."""
         ids = self._checked(ids)
-        return self._engine.run(Job(ids, min(prefix, len(ids) - 1), self._end(ids, max_tokens), conversation=False))
+        return self._engine.run(Job(ids, 0, self._end(ids, max_tokens), conversation=False))
+
+    def unload(self) -> None:
+        """For measuring: lets go of the weights. What is left describes the bundle and encodes text."""
+        del self._engine
 
     def generate(
         self,
@@ -116,6 +126,8 @@ class Model:
         cancel: threading.Event | None = None,
     ) -> Iterator[str]:
         """Continues a text, in pieces that never split a character."""
+        if not isinstance(prompt, str):
+            raise Error(f"The prompt is of type {type(prompt).__name__}. Give it as text.")
         wire = (text.BOS if self.layout == "gemma" else b"") + text.to_wire(prompt)
         drafter = Echo([wire]) if draft else None
         tokens = self.decode(
