@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from edgecall.bench.cases import builtin
 from edgecall.runtime.model.tree import MOST_GUESSED, WORTH_FEEDING, Tree
 from edgecall.runtime.text import CALL_START, ESCAPE
+from edgecall.runtime.wire.cues import Progress
 from edgecall.runtime.wire.drafts import Drafts
 from edgecall.runtime.wire.records import Call, Declaration, Message
 from edgecall.runtime.wire.syntax import NATIVE, PROMPTED
@@ -89,6 +90,19 @@ def test_an_answer_is_guessed_from_the_result():
     drafts = Drafts(NATIVE, TOOLS).drafter(messages)
     assert max(drafts.guess(b"It is at Upper"))[1] == b" Slaughter depot"
     assert max(drafts.guess(b"It is at Upper Slaughter depot for "))[1] == b"12"
+
+
+@pytest.mark.parametrize(("kind", "value"), [("number", 1), ("string", "fig")])
+def test_a_value_that_the_request_repeats_does_not_multiply_the_work(monkeypatch, kind, value):
+    tools, taken, taking = (
+        [declare("tally", ["all"], all={"type": "array", "items": {"type": kind}})],
+        [],
+        Progress.taking,
+    )
+    monkeypatch.setattr(Progress, "taking", lambda *arguments: taken.append(1) or taking(*arguments))
+    drafts = drafter("tally " + ", ".join([str(value)] * 40), tools=tools)
+    assert list(drafts.guess(NATIVE.call("tally", {"all": [value] * 3})[:-3]))
+    assert len(taken) < 400  # of 40 ** 3 ways to have copied three
 
 
 def test_without_tools_no_call_is_guessed():

@@ -2,7 +2,9 @@
 
 import math
 import re
+from bisect import bisect
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from edgecall.runtime.wire.numbers import numbers
@@ -10,6 +12,7 @@ from edgecall.runtime.wire.relevance import FILLERS, Relevance, words
 from edgecall.runtime.wire.schema import Shape
 
 _MOST_CHARACTERS = 4000
+_MOST_ALIKE = 4  # places of one word at which a string may begin; the ways through a call multiply with each value
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+(?:[-:./'’@+][^\W\u3040-\u9fff]+)*")
 _QUOTED = re.compile(r"""["“「]([^"”」]+)["”」]|(?<!\w)['‘](.+?)['’](?!\w)""")
 _BREAK = re.compile(r"[.,;!?。，、]")
@@ -58,6 +61,18 @@ class Cues:
         self._relevance = relevance
         self.words = _read(text[:_MOST_CHARACTERS])
 
+    @cached_property
+    def _stems(self) -> dict[str, list[int]]:
+        return _places((stem, index) for index, word in enumerate(self.words) for stem in word.stems)
+
+    @cached_property
+    def _texts(self) -> dict[str, list[int]]:
+        return _places((word.text, index) for index, word in enumerate(self.words))
+
+    @cached_property
+    def _numbers(self) -> dict[float, list[int]]:
+        return _places((word.number, index) for index, word in enumerate(self.words) if word.number is not None)
+
     def tools(self, before: Progress) -> list[tuple[float, int]]:
         """The chance of each tool. Earlier clauses are served first, and a tool is often called again."""
         left = self._left(before)
@@ -105,14 +120,20 @@ class Cues:
         return 0.1 if said & _FALSE else 0.9 if said & _TRUE else 0.6
 
     def amounts(self, at: Progress) -> list[tuple[float, int]]:
-        """The words at which a number may begin."""
-        return shares(((self._near(i, at), i) for i, word in enumerate(self.words) if word.number is not None), 0.1)
+        """The words at which a number may begin. The likeliest place of each stands for all its places."""
+        found = []
+        for places in self._numbers.values():
+            odds = [self._near(index, at) for index in places]
+            found.append((sum(odds), places[odds.index(max(odds))]))
+        return shares(found, 0.1)
 
     def starts(self, at: Progress) -> list[tuple[float, int]]:
         """The words at which a string may begin."""
-        return shares(
-            ((self._start(index, at) * self._near(index, at), index) for index in range(len(self.words))), 0.4
-        )
+        found = []
+        for places in self._texts.values():
+            odds = [(self._start(index, at) * self._near(index, at), index) for index in places]
+            found += sorted(odds, key=lambda each: -each[0])[:_MOST_ALIKE] if len(odds) > _MOST_ALIKE else odds
+        return shares(found, 0.4)
 
     def goes_on(self, first: int, last: int, at: Progress) -> float:
         """The chance that a string copied from word `first` to word `last` takes the next one too."""
@@ -150,8 +171,10 @@ class Cues:
         return 0.03 if index in at.used else 1 if self.words[index].clause == at.clause else 0.3
 
     def _mention(self, value: Any, at: Progress) -> int | None:
-        stems = words(value)[:1] if isinstance(value, str) else []
-        found = (i for i, word in enumerate(self.words) if word.number == value or (stems and stems[0] in word.stems))
+        if isinstance(value, str):
+            found = self._stems.get(next(iter(words(value)), ""), [])
+        else:
+            found = self._numbers.get(value, []) if isinstance(value, int | float) else []
         return max(found, key=lambda index: self._near(index, at), default=None)
 
     def _start(self, index: int, at: Progress) -> float:
@@ -167,14 +190,23 @@ class Cues:
         return odds * (3 if word.text[0].isupper() and not _BREAK.search(word.gap) else 1)
 
 
+def _places[K](keyed: Iterable[tuple[K, int]]) -> dict[K, list[int]]:
+    places: dict[K, list[int]] = {}
+    for key, index in keyed:
+        places.setdefault(key, []).append(index)
+    return places
+
+
 def _read(text: str) -> list[Word]:
     quotes, amounts = [match.span() for match in _QUOTED.finditer(text)], list(numbers(text))
+    quote_ends, amount_ends = [end for _, end in quotes], [each.end for each in amounts]
     read: list[Word] = []
     clause = end = 0
     for match in _WORD.finditer(text):
         start, gap, lower, end = match.start(), text[end : match.start()], match[0].lower(), match.end()
-        quote = next((count for count, (a, b) in enumerate(quotes, 1) if a <= start < b), 0)
-        amount = next((each for each in amounts if each.start < end and start < each.end), None)
+        closed, counted = bisect(quote_ends, start), bisect(amount_ends, start)  # how many of each have ended
+        quote = closed + 1 if closed < len(quotes) and quotes[closed][0] <= start else 0
+        amount = amounts[counted] if counted < len(amounts) and amounts[counted].start < end else None
         joined = bool(read) and read[-1].lower in _JOINERS
         clause += bool(read and not quote and not joined and (lower in _JOINERS or _BREAK.search(gap)))
         number = amount.value if amount and amount.start >= start - 1 else None

@@ -21,6 +21,7 @@ Then = Callable[[Progress], Iterable[Way]]  # what follows a value
 
 _ANY_NUMBER = re.compile(rb"[-+.\deE]+")
 _RARE = 0.01
+_NEVER = 1e-6  # the chance of skipping so many keys, below which the cues for the others are not read
 
 
 class Drafts:
@@ -118,15 +119,18 @@ class _Calls:
     def _member(self, shape: Shape, keys: list[str], passed: int | None, then: Then, at: Progress) -> Iterator[Way]:
         """`keys` are those not yet written. The first `passed` of them were skipped; None before the first key."""
         syntax, reached = self._syntax, 1.0
+
+        def after(index: int, at: Progress) -> Iterator[Way]:
+            return self._member(shape, keys[:index] + keys[index + 1 :], index, then, at)
+
         for index, key in enumerate(keys):
             member = shape.properties[key]
             chance = _RARE
-            if index >= (passed or 0):
+            if index >= (passed or 0) and reached > _NEVER:
                 chance = reached * (0.97 if key in shape.required else self._cues.presence(key, member, at))
                 reached -= chance
-            rest = partial(self._member, shape, keys[:index] + keys[index + 1 :], index, then)
             text = (b"" if passed is None else syntax.comma) + syntax.key(key) + syntax.colon
-            yield chance, text, partial(self._value, member, rest, at)
+            yield chance, text, partial(self._value, member, partial(after, index), at)
         yield reached, b"}", partial(then, at)
 
     def _item(self, shape: Shape, then: Then, at: Progress) -> Iterator[Way]:
