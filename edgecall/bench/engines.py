@@ -36,7 +36,7 @@ _OFFLINE = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
 
 
 class Broken(Error):
-    """An engine's process has ended. Unlike a request that is refused, that ends the run."""
+    """An engine cannot load, or its process has ended. Unlike a request that is refused, that ends the run."""
 
 
 class Engine(Protocol):
@@ -113,7 +113,7 @@ class Process:
             raise Broken(f"{self._name} ended with status {status}: {''.join(words) or 'it may be out of memory.'}")
         reply: Data = json.loads(line)
         if "error" in reply:
-            raise Error(f"{self._name}: {reply['error']}")
+            raise (Broken if method == "open" else Error)(f"{self._name}: {reply['error']}")
         return reply
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from edgecall.bench import calls, emulated, growth, speed, start, system
 from edgecall.bench.arena import Arena
 from edgecall.bench.cases import Case, builtin
 from edgecall.bench.engines import find_peer
-from edgecall.bench.jobs import choose
+from edgecall.bench.jobs import Job, choose
 from edgecall.bench.stepper import Data
 from edgecall.runtime.agent.tools import Source
 from edgecall.runtime.errors import Error
@@ -71,7 +71,7 @@ def benchmark(
     parts: dict[str, Callable[[], Data]] = {
         "speed": lambda: speed.measure(arena, depths, settings.rounds),
         "calls": lambda: calls.measure(arena, jobs, cycles="cycle" in settings.chosen),
-        "start": lambda: start.measure(arena, jobs, settings.rounds),
+        "start": lambda: start.measure(arena, _not_refused(jobs, report), settings.rounds),
         "threads": lambda: speed.sweep(arena, _thread_counts(arena), depths[len(depths) // 2], settings.rounds),
         "growth": lambda: growth.measure(arena, settings.limit),
     }
@@ -97,6 +97,12 @@ def _arena(bundle: Path, settings: Settings, progress: Callable[[str], object]) 
     peers = [find_peer(name, Path(settings.peers), model.manifest.precision) for name in names]
     options = {"threads": model.threads, "provider": settings.provider}
     return Arena(str(bundle), options, settings.guards, model, peers, settings.in_process, progress)
+
+
+def _not_refused(jobs: Sequence[Job], report: Data) -> list[Job]:
+    """A request that an engine has refused would end the run, and lose what has been measured."""
+    timed = {row["request"] for row in report["calls"]["rows"]} if "calls" in report else None
+    return [job for job in jobs if timed is None or job.case.request in timed]
 
 
 def _depths(settings: Settings, context: int) -> list[int]:

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from edgecall.bench.peers.base import Peer
+from edgecall.runtime.errors import Error
 
 
 class Runtime(Peer):
@@ -17,6 +18,8 @@ class Runtime(Peer):
         print("libraries print as they load")
         if self._script.get("crash"):
             raise RuntimeError(self._script["crash"])
+        if self._script.get("refuse"):
+            raise Error(self._script["refuse"])
 
     def resume(self, kept, ids):
         self._log(kept=kept, ids=ids)

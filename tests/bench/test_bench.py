@@ -91,6 +91,18 @@ def test_a_peer_that_dies_says_why(tiny_bundle, peer):
         benchmark(tiny_bundle, Settings(parts=["calls"], **peer.settings), (TOOLS, CASES))
 
 
+def test_a_peer_that_cannot_load_says_why(tiny_bundle, peer):
+    peer.file.write_text('{"refuse": "not a model"}')
+    with pytest.raises(edgecall.Error, match="mock: not a model"):
+        benchmark(tiny_bundle, Settings(parts=["growth"], limit=1, **peer.settings))
+
+
+def test_a_request_that_is_refused_does_not_end_the_run_at_its_start(tiny_bundle):
+    cases = [Case("Hi", (), "bad", tools=({"name": "a"}, {"name": "a"})), CASES[0]]
+    report = benchmark(tiny_bundle, Settings(parts=["calls", "start"], threads=1, rounds=1), (TOOLS, cases))
+    assert (report["calls"]["requests"], len(report["start"]["edgecall"]["samples"]["restart"])) == (1, 1)
+
+
 def test_the_command_prints_json_and_a_table_and_draws(tiny_bundle, peer, tmp_path):
     peers = "--against", "mock", "--peers", tmp_path, "--threads", 1
     chart = tmp_path / "chart.svg"
