@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 
+import numpy as np
 import pytest
 
 import edgecall
@@ -101,6 +102,26 @@ def test_another_prefixs_file_is_not_taken_for_this_one(load, cache_folder):
 def test_bundles_do_not_share_prefixes(load, tiny_bundles):
     ask(load())
     assert ask(edgecall.load(tiny_bundles("native", "fp32")))[1]
+
+
+def test_a_prefix_from_another_kind_of_cpu_is_not_used(load, monkeypatch):
+    ask(load())
+    monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": {"found": ["OTHER"]}})
+    assert ask(load())[1]
+
+
+def test_an_entry_that_vanishes_does_not_stop_eviction(monkeypatch, cache_folder):
+    storage.store("old", lambda file: None)
+    (cache_folder / "gone").symlink_to("nowhere")  # listed, and then not found
+    monkeypatch.setattr(storage, "LIMIT", 0)
+    assert storage.store("new", lambda file: None)
+    assert not (cache_folder / "old").exists()
+
+
+def test_a_tilde_in_the_cache_folder_is_the_home_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("EDGECALL_CACHE_DIR", "~/caches")
+    assert storage.folder().parent == tmp_path / "caches"
 
 
 def test_a_cache_that_cannot_be_written_does_no_harm(load, monkeypatch, tmp_path):

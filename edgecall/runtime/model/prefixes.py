@@ -23,7 +23,9 @@ class Prefixes:
     """In memory, then on disk. `identity` names all that decides the arithmetic, such as the bundle."""
 
     def __init__(self, identity: str, empty: Callable[[], Cache]) -> None:
-        self._identity = f"{identity} {platform.machine()}"
+        # Kernels round differently on each kind of CPU, and a card or a home folder can move from one to another.
+        features = np.show_config("dicts").get("SIMD Extensions")
+        self._identity = f"{identity} {platform.machine()} {np.__version__} {features}"
         self._empty = empty
         self._recent: OrderedDict[Ids, Cache] = OrderedDict()
         self._saving = True

@@ -17,7 +17,7 @@ _log = logging.getLogger("edgecall")
 def folder() -> Path:
     """Our own sub-folder, so that eviction can never delete someone else's files."""
     if chosen := os.environ.get("EDGECALL_CACHE_DIR"):
-        return Path(chosen) / "edgecall-cache"
+        return Path(os.path.expanduser(chosen), "edgecall-cache")  # noqa: PTH111  (no shell reads a service's file)
     home = Path(os.path.expanduser("~"))  # noqa: PTH111  (Path.home raises for a user without one)
     if not home.is_absolute():
         home = Path(os.devnull)  # nothing can be written under it
@@ -52,8 +52,11 @@ def store(name: str, write: Callable[[IO[bytes]], object]) -> bool:
 
 
 def _evict() -> None:
-    total = 0
-    for entry in sorted(os.scandir(folder()), key=lambda entry: -entry.stat().st_mtime_ns):
-        total += entry.stat().st_size + 4096
+    total, stats = 0, {}
+    for path in folder().iterdir():
+        with suppress(FileNotFoundError):  # another process has renamed or evicted it
+            stats[path] = path.stat()
+    for path in sorted(stats, key=lambda path: -stats[path].st_mtime_ns):
+        total += stats[path].st_size + 4096
         if total > LIMIT:
-            Path(entry).unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
