@@ -107,7 +107,7 @@ def _rope_base(values: dict[str, Any], kind: str) -> float:
     base = values["rope_local_base_freq" if kind == _SLIDING else "rope_theta"]
     for key in ("rope_parameters", "rope_scaling"):  # transformers 5 reads both
         rope = values.get(key, {})
-        rope = rope.get(kind, rope)
+        rope = rope.get(kind, rope if kind == _FULL else {})  # settings that name no kind are the full layers'
         if rope.get("rope_type", rope.get("type", "default")) != "default" or rope.get("partial_rotary_factor", 1) != 1:
             raise _unsupported(key, rope)
         base = rope.get("rope_theta", base)

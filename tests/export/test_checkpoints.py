@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 import edgecall
 from edgecall.export.bundle import export
+from edgecall.export.config import read_config
 from edgecall.runtime import text
 
 
@@ -87,6 +88,12 @@ def test_sizes_that_are_no_power_of_two(tmp_path):
     source = tiny.checkpoint(tmp_path / "odd", hidden_size=72, intermediate_size=100, head_dim=24)
     assert export(source, tmp_path / "bundle").quality.mean_kl < 0.01
     assert list(edgecall.load(tmp_path / "bundle").generate("Hello", 9))
+
+
+def test_rope_settings_that_name_no_kind_of_layer_leave_the_sliding_ones_alone():
+    flat = {"rope_local_base_freq": 1e4, "rope_scaling": {"rope_type": "default", "rope_theta": 5e5}}
+    attention = read_config(tiny.CONFIGS["gemma"] | flat).geometry.attention
+    assert {bool(kind.window): kind.rope_base for kind in attention} == {True: 1e4, False: 5e5}
 
 
 YARN = {"rope_type": "yarn", "factor": 4.0}
