@@ -32,8 +32,10 @@ class SimulatedPhone:
         ordered = sorted(self.timers, key=lambda timer: timer.end)
         return next((timer for timer in ordered if timer.seconds_left), ordered[-1] if ordered else None)
 
-    def close_app(self) -> None:
+    def forget(self) -> None:
+        """Takes the user's words off the screen. A timer goes on without its label."""
         self.app = self.details = ""
+        self.timers = [Timer("", timer.end) for timer in self.timers if timer.seconds_left]
 
     async def set_flashlight(self, on: bool) -> None:
         self.flashlight = on

@@ -126,3 +126,5 @@ async def test_the_benchmark_is_saved_through_the_picker(ready, monkeypatch):
     ((service, method, arguments),) = ready.calls
     assert (service, method) == ("FilePicker", "save_file") and arguments["file_name"].endswith(".json")
     assert json.loads(arguments["src_bytes"])["calls"]["requests"] == 1
+    await ready.tap("Quick run")
+    await until(lambda: not ready.has("The report was saved.") and ready.has("ms a call"))

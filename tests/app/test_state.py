@@ -12,7 +12,7 @@ from fakes import Obliging, say, until, zipped
 from scripted import call
 
 import edgecall
-from assistant import conversation
+from assistant import conversation, intents
 from assistant.bundles import Damaged, Missing, Shelf
 from assistant.simulator import SimulatedPhone
 from assistant.state import QUICK, State
@@ -66,6 +66,13 @@ async def test_an_event_for_tomorrow(state, asked):
     if asked:
         await say(state, words[asked])
     assert state.phone.details == f"Dentist · {tomorrow:%d %b} 15:00 · {tomorrow:%d %b} 16:00"
+
+
+async def test_the_simulated_phone_keeps_no_words_for_the_next_person(state):
+    await state.phone.start(intents.map_search("the clinic"))
+    await state.phone.start(intents.timer(600, "Ana's pills"))
+    state.phone.forget()
+    assert (state.phone.details, state.phone.next_timer.label) == ("", "") and state.phone.next_timer.seconds_left
 
 
 async def test_a_missing_value_is_asked_for(state):

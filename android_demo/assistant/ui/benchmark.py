@@ -10,6 +10,7 @@ from assistant.conversation import explain
 from assistant.state import FULL, QUICK, State
 from assistant.ui.style import DIM, Panel, buttons, caption, card, notice
 from edgecall.bench.arena import OURS
+from edgecall.bench.run import Settings
 from edgecall.bench.table import Row, sections
 
 
@@ -31,8 +32,8 @@ class BenchmarkScreen(Panel):
             stop = ft.OutlinedButton("Stop", on_click=state.cancel)
             return notice(ft.Icons.HOURGLASS_TOP, "Measuring", state.progress or "Loading the model", stop)
         runs = buttons(
-            ft.FilledTonalButton("Quick run", on_click=lambda: state.measure(QUICK)),
-            ft.OutlinedButton("Full run", on_click=lambda: state.measure(FULL)),
+            ft.FilledTonalButton("Quick run", on_click=lambda: self._measure(QUICK)),
+            ft.OutlinedButton("Full run", on_click=lambda: self._measure(FULL)),
         )
         runs.disabled = bool(state.work)
         problem = state.problems.get("measuring")
@@ -47,6 +48,10 @@ class BenchmarkScreen(Panel):
         runs.controls.insert(0, ft.FilledButton("Save JSON", on_click=self._save))
         tables = [_table(title, rows) for title, rows in sections(state.report)]
         return ft.ListView([_headline(state.report), runs, *notes, *tables], spacing=12)
+
+    def _measure(self, settings: Settings) -> None:
+        self._saved = ""  # it spoke of the last report
+        self._state.measure(settings)
 
     async def _save(self) -> None:
         report = self._state.report or {}

@@ -61,7 +61,7 @@ class ChatScreen:
     def clear(self) -> None:
         """Leaves nothing for the next person to read."""
         if isinstance(self._state.phone, SimulatedPhone):
-            self._state.phone.close_app()
+            self._state.phone.forget()
         self._field.value = ""
         self._wiped = True
         self._state.conversation.clear()
