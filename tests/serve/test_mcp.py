@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from scripted import Scripted, call
 
 import edgecall
-from edgecall.cli import main
+from edgecall.cli import main, options
 from edgecall.serve.mcp.config import read_config
 from edgecall.serve.mcp.connection import Connection
 
@@ -122,7 +122,7 @@ def test_a_server_over_http_and_names_that_clash(tmp_path):
 
 
 def test_the_commands_take_a_file_and_stop_its_servers(monkeypatch, tmp_path):
-    monkeypatch.setitem(vars(edgecall), "load", lambda path, threads: Scripted(HALL, "Mild."))
+    monkeypatch.setattr(options, "load", lambda *_: Scripted(HALL, "Mild."))
     config = tmp_path / "mes outils é.json"
     text = json.dumps({"MCPServers": {"home": home(tmp_path / "diary"), "old": {"disabled": True}}}, indent=2)
     config.write_text(text, encoding="utf-8-sig", newline="\r\n")

@@ -8,7 +8,7 @@ from scripted import Prefers, Scripted, Unsure, call
 from serving import LIGHT, WEATHER, calls_of, user
 
 import edgecall
-from edgecall.cli import main
+from edgecall.cli import main, options
 from edgecall.runtime.agent import limits, wording
 from edgecall.serve.app import create_app
 
@@ -32,7 +32,7 @@ def test_calls_are_run_and_not_handed_out(serve, house, stream):
 
 @pytest.mark.parametrize(("threshold", "kind"), [("0.8", "call"), ("0.99", "declined")])
 def test_the_commands_take_a_threshold(monkeypatch, tmp_path, threshold, kind):
-    monkeypatch.setitem(vars(edgecall), "load", lambda path, threads: Scripted(Unsure(HALL, 0.9)))
+    monkeypatch.setattr(options, "load", lambda *_: Scripted(Unsure(HALL, 0.9)))
     (tools := tmp_path / "tools.json").write_text(json.dumps([LIGHT]))
     arguments = ["run", "bundle", "Turn on the hall light", "--tools", str(tools), "--threshold", threshold, "--json"]
     assert json.loads(CliRunner().invoke(main, arguments).stdout)["kind"] == kind

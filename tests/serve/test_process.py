@@ -35,8 +35,8 @@ def open_gate():
 def test_sigterm_finishes_the_request_in_hand(tmp_path):
     (tmp_path / "tools.py").write_text(TOOLS)
     (tmp_path / "main.py").write_text(
-        "import edgecall, edgecall.cli\nfrom scripted import Scripted, call\n"
-        "edgecall.load = lambda *_, **__: Scripted(call('open_gate'), repeat=True)\nedgecall.cli.main()"
+        "import edgecall.cli.options\nfrom scripted import Scripted, call\n"
+        "edgecall.cli.options.load = lambda *_: Scripted(call('open_gate'), repeat=True)\nedgecall.cli.main()"
     )
     started = serving.in_process("bundle", "--tools", tmp_path / "tools.py", main=[tmp_path / "main.py"])
     with started as client, ThreadPoolExecutor() as pool:
