@@ -207,6 +207,14 @@ def test_a_prompt_is_never_cut_to_fit(tmp_path):
     assert model.passes == passes
 
 
+def test_a_text_far_too_long_is_refused_by_its_start(model, monkeypatch):
+    sizes, encode = [], model._tokenizer.encode
+    monkeypatch.setattr(model._tokenizer, "encode", lambda wire: sizes.append(len(wire)) or encode(wire))
+    with pytest.raises(edgecall.TooLong):
+        model.generate("word " * 20 * model.context)
+    assert sum(sizes) < 10 * model.context
+
+
 @pytest.mark.parametrize("given", [[], [-1], [tiny.VOCABULARY], [1.5], [[1, 2]], [[1], [1, 2]], "text"])
 def test_logits_refuses_what_is_not_token_ids(model, given):
     with pytest.raises(edgecall.Error, match="token id"):

@@ -26,6 +26,7 @@ from edgecall.runtime.model.table import open_table
 from edgecall.runtime.model.tokenizer import Tokenizer
 
 _LONGEST_TOKEN = 128  # bytes; text longer than the context's worth of these is refused without being tokenised
+_LONG_TOKEN = 8  # bytes; text seldom has more for each token
 
 
 def load(path: str | os.PathLike[str], threads: int | None = None, *, provider: str | None = None) -> Model:
@@ -43,8 +44,12 @@ def _encode(tokenizer: Tokenizer, context: int, wire: bytes) -> list[int]:
     if not isinstance(wire, bytes):
         raise Error(f"encode takes bytes, not {type(wire).__name__}. Give it text.encode().")
     if len(wire) > context * _LONGEST_TOKEN:
-        raise TooLong(f"{len(wire):,} bytes of text cannot fit in a context of {context:,} tokens. Shorten it.")
+        raise _too_long(wire, context)
     return tokenizer.encode(wire)
+
+
+def _too_long(wire: bytes, context: int) -> TooLong:
+    return TooLong(f"{len(wire):,} bytes of text cannot fit in a context of {context:,} tokens. Shorten it.")
 
 
 class Model:
@@ -102,6 +107,8 @@ class Model:
         cancel: threading.Event | None = None,
     ) -> Generator[Token]:
         """Tokens up to and including a stop token, or until the constraint is finished or the tokens run out."""
+        for part in prompt:
+            self._check_start(part)
         prefix = self._encode_prefix(prompt.prefix)
         ids = prefix + self.encode(prompt.rest)
         end = self._end(ids, max_tokens)
@@ -141,6 +148,12 @@ class Model:
         ids = self._checked(token_ids)
         self._end(ids[1:] or ids, 1)
         return self._engine.logits(ids)
+
+    def _check_start(self, wire: bytes) -> None:
+        """Refuses a long text by its start alone. Tokenising takes over 100 bytes of memory for each of its own."""
+        most = self.context * _LONG_TOKEN
+        if len(wire) > most and len(self.encode(wire[:most])) > self.context + _LONGEST_TOKEN:  # the cut adds some
+            raise _too_long(wire, self.context)
 
     def _checked(self, given: Sequence[int]) -> list[int]:
         ids, size = np.asarray(given, object), self.manifest.geometry.vocabulary_size
