@@ -45,7 +45,7 @@ class Checkpoint:
         tokenizer = folder / "tokenizer.json"
         generation = self.folder / "generation_config.json"
         stops = [file.get("eos_token_id") for file in (settings, read_json(generation) if generation.exists() else {})]
-        ends = [token for stop in stops for token in (stop if isinstance(stop, list) else [stop])]
+        ends = [token for stop in stops for token in (stop if isinstance(stop, list) else [stop]) if token is not None]
         try:
             self.tokens: Tokens = convert(read_json(tokenizer), self.config.geometry.vocabulary_size, ends)
         except (KeyError, TypeError, ValueError) as error:
@@ -77,7 +77,7 @@ class Checkpoint:
         head = self._read(HEAD, *shape, stored_as=EMBEDDING if shared else HEAD)
         return embedding, embedding if np.array_equal(head, embedding) else head
 
-    def body(self) -> Body:
+    def body(self) -> Body[Dense]:
         geometry = self.config.geometry
         layers = tuple(self._layer(f"layers.{index}.") for index in range(geometry.layers))
         return Body(layers, self._gain("norm", geometry.hidden_size))
@@ -85,7 +85,7 @@ class Checkpoint:
     def _gain(self, module: str, size: int) -> Floats:
         return self._read(module, size) + np.float32(self.config.gemma)  # Gemma stores each gain less one
 
-    def _layer(self, at: str) -> Layer:
+    def _layer(self, at: str) -> Layer[Dense]:
         config, geometry = self.config, self.config.geometry
         hidden, size, inner = geometry.hidden_size, geometry.head_size, config.intermediate_size
         heads = {"q": geometry.heads, "k": geometry.kv_heads, "v": geometry.kv_heads}

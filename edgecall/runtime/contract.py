@@ -50,6 +50,9 @@ class Constraint(Protocol):
     def finished(self) -> bool:
         """Whether the output is complete, so that decoding ends without waiting for a stop token."""
 
+    def __hash__(self) -> int:
+        """The tokens that a state allows are remembered."""
+
 
 class Drafter(Protocol):
     """Guesses at what the model will write, which it verifies in one pass. A bad guess only costs time."""

@@ -110,7 +110,7 @@ def read_manifest(folder: Path) -> Manifest:
     del content["edgecall"]
     geometry = content["geometry"]
     attention = tuple(Attention(**kind | {"layers": tuple(kind["layers"])}) for kind in geometry["attention"])
-    records = {
+    records: dict[str, Any] = {
         "geometry": Geometry(**geometry | {"attention": attention}),
         "files": {name: Stored(**file) for name, file in content["files"].items()},
         "quality": content["quality"] and Quality(**content["quality"]),
