@@ -57,14 +57,14 @@ def test_rest_lasts_until_no_cpu_is_used(monkeypatch):
 
 
 def test_a_request_is_timed_once_and_never_warmed_up():
-    model = Scripted(call("ring", who="x"), call("ring", who="Ann"), "Done.")
+    model = Scripted(call("ring", who="x"), "Hi.", call("ring", who="Ann"), "Done.")
     model.passes = model.fed = 0
     caller = Caller(model, guards=True)
     caller.offer(TOOLS, "")
     caller.warm()
     assert "Ann" not in model.last_prompt
     assert caller.call("Ring Ann")["calls"] == [{"name": "ring", "arguments": {"who": "Ann"}}]
-    assert model.prompts[0].prefix == model.prompts[1].prefix
+    assert len({prompt.prefix for prompt in model.prompts}) == 1
     assert caller.answer([{"status": "done"}])["calls"] == []
 
 
