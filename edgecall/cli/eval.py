@@ -106,7 +106,7 @@ def _check_outputs(failures: Path | None, plot: Path | None) -> None:
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise Error(f"Cannot draw to {plot}. End its name in .png, .svg or .pdf.")
     if plot and not find_spec("matplotlib"):
-        raise Error("--plot needs matplotlib. Install it with: pip install 'edgecall[bench]'")
+        raise Error("--plot needs matplotlib. Install it with: pip install '.[bench]'")
     for path in (failures, plot):
         if path and not os.access(path.parent, os.W_OK):
             raise Error(f"Cannot write {path}. Choose a folder that exists and is writable.")

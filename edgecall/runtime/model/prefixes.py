@@ -11,6 +11,7 @@ import numpy as np
 from edgecall.runtime.model import storage
 from edgecall.runtime.model.arrays import Array
 from edgecall.runtime.model.cache import Cache
+from edgecall.runtime.version import VERSION
 
 Ids = tuple[int, ...]
 
@@ -25,7 +26,7 @@ class Prefixes:
     def __init__(self, identity: str, empty: Callable[[], Cache]) -> None:
         # Kernels round differently on each kind of CPU, and a card or a home folder can move from one to another.
         features = np.show_config("dicts").get("SIMD Extensions")
-        self._identity = f"{identity} {platform.machine()} {np.__version__} {features}"
+        self._identity = f"{identity} {VERSION} {platform.machine()} {np.__version__} {features}"
         self._empty = empty
         self._recent: OrderedDict[Ids, Cache] = OrderedDict()
         self._saving = True

@@ -11,8 +11,6 @@ import onnxruntime as ort
 ort.disable_telemetry_events()  # for a process that had already imported it
 
 VERSION: str = ort.__version__
-PROBE = "probe.onnx"  # in a bundle, beside its graphs
-UNSIGNED = ".unsigned"  # the suffix of a graph's twin, for a CPU that `saturates`
 OUTLIERS = ".outliers"  # the suffix of a note beside a graph whose activations were not evened out
 
 
@@ -20,19 +18,9 @@ def open_session(path: Path, threads: int, *, arena: bool = True) -> Any:
     """An `arena` makes a graph of many operators quicker, and keeps the most memory that any run took."""
     options = default_options(threads)
     options.enable_cpu_mem_arena = arena
-    if (twin := path.with_suffix(UNSIGNED)).exists() and saturates(path.parent):
-        # Unsigned products give the exact sums. onnxruntime converts the weights itself, but only from this level up.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-        path = twin
     if path.with_suffix(OUTLIERS).exists():  # Arm's quick 4-bit kernels give a whole row of activations one scale
         options.add_session_config_entry("mlas.disable_kleidiai", "1")
-    return _on_cpu(path, options)
-
-
-def saturates(folder: Path) -> bool:
-    """Whether this CPU clips products of unsigned and signed bytes to 16 bits, as x86 without VNNI does."""
-    return bool(_on_cpu(folder / PROBE, default_options(1)).run(None, {})[0].any())
+    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
 
 
 def default_options(threads: int) -> Any:
@@ -43,7 +31,3 @@ def default_options(threads: int) -> Any:
     options.enable_mem_pattern = False  # shapes change from pass to pass
     options.add_session_config_entry("session.force_spinning_stop", "1")  # no CPU is used between passes
     return options
-
-
-def _on_cpu(path: Path, options: Any) -> Any:
-    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])

@@ -41,8 +41,11 @@ class Table:
         self._record = np.dtype([("scale", "<f4", (blocks,)), ("values", kind, self._blocks)])
 
     def _read(self, first: int, count: int = 1) -> bytes:
-        self._file.seek(self._start + first * self._stride)
-        return self._file.read(count * self._stride)
+        size, offset = count * self._stride, self._start + first * self._stride
+        if hasattr(os, "pread"):  # forked processes share a file's position; Windows has neither
+            return os.pread(self._file.fileno(), size, offset)
+        self._file.seek(offset)
+        return self._file.read(size)
 
     def _row(self, token: int) -> bytes:
         return self._read(token)
