@@ -3,6 +3,7 @@
 import re
 import threading
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 from edgecall.runtime.contract import Token
 from edgecall.runtime.errors import Cancelled, TooLong
@@ -43,6 +44,8 @@ class Scripted:
     a function                         given the prompt as text, it returns the entry
     Prefers or Unsure                  see those
     """
+
+    placement = SimpleNamespace(emulated=False)
 
     def __init__(self, *script, format="native", context=8192, repeat=False):
         self.layout, self.native = FORMATS[format]

@@ -9,7 +9,6 @@ from scripted import Scripted, call
 
 import edgecall
 from edgecall.cli import demo, main
-from edgecall.runtime.model.providers import Placement
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TOOLS = ["--tools", str(EXAMPLES / "tools.py")]
@@ -18,12 +17,7 @@ TOOLS = ["--tools", str(EXAMPLES / "tools.py")]
 @pytest.fixture
 def script(monkeypatch):
     def install(*entries, **options):
-        def load(path, **_):
-            model = Scripted(*entries, **options)
-            model.placement = Placement("CPUExecutionProvider")
-            return model
-
-        monkeypatch.setitem(vars(edgecall), "load", load)
+        monkeypatch.setitem(vars(edgecall), "load", lambda path, **_: Scripted(*entries, **options))
 
     return install
 

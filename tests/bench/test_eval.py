@@ -61,7 +61,7 @@ def tools(tmp_path):
 @pytest.fixture
 def run(tools, tmp_path, monkeypatch):
     models = {"old": SAID, "new": SAID | {"light the hall": call("light", room="hall")}}
-    monkeypatch.setitem(vars(edgecall), "load", lambda path, threads=None: saying(models[str(path)]))
+    monkeypatch.setitem(vars(edgecall), "load", lambda path, **_: saying(models[str(path)]))
     monkeypatch.chdir(tmp_path)
 
     def invoke(*arguments, rows=ROWS):

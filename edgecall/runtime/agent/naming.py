@@ -74,13 +74,13 @@ class Naming:
         return max((name for name in scores if scores[name] >= least), key=scores.__getitem__, default="")
 
     def parts(self, said: Utterance) -> list[Part]:
-        """A clause that names no tool belongs with the one before it. So do "and call it tea", and a message's text."""
+        """A clause that names no other tool belongs with the one before it. So do "and call it tea", and a message's text."""
         parts: list[Part] = []
         for clause in said.clauses:
             end = self.reported(said, range(parts[-1].words.start if parts else 0, clause.stop))
             tool = self.best(asking := said.words[clause.start : end]) or self._looked_up(asking)
             amends = any(word.folded == "it" for word in said.words[clause.start + 2 : min(clause.start + 3, end)])
-            if parts and (amends or not (tool and parts[-1].tool)):
+            if parts and (amends or not tool or parts[-1].tool in ("", tool)):
                 parts[-1] = Part(range(parts[-1].words.start, clause.stop), parts[-1].tool or tool)
             else:
                 parts.append(Part(clause, tool))
@@ -117,7 +117,8 @@ class Naming:
 @lru_cache(1024)
 def reads(tool: Tool) -> bool | None:
     """True if a tool's verb says that it only looks something up, False if it acts, and None if neither."""
-    for word in map(stem, [*spoken(tool.name).split(), *tool.declaration.description.split()[:1]]):
+    first, *others = spoken(tool.name).split() or [""]
+    for word in map(stem, [first, *tool.declaration.description.split()[:1], *others]):
         if word in READING_VERBS or word in ACTING_VERBS:
             return word in READING_VERBS
     return None

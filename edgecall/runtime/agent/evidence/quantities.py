@@ -20,10 +20,8 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
         if any(math.isclose(value, each) for each in _readings(amount, slot))
         and (not amount.implied or value != 1 or _counts(source, slot, amount))
     ]
-    named = [amount for amount in candidates(source, slot) if _is_counted(source, slot, amount)]
-    if given and (
-        not named or any(amount in named for amount in given) or any(is_named(source, slot, a) for a in given)
-    ):
+    counted = {amount.words.start for amount in candidates(source, slot) if _is_counted(source, slot, amount)}
+    if given := [amount for amount in given if amount.words.stop not in counted]:  # not the "two" of "two six sided"
         return Support(value, frozenset(min(given, key=lambda a: (a.implied, source.distance(a.words.start))).words))
     if candidates(source, slot):
         return None
@@ -38,8 +36,10 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     left = candidates(source, slot)
     if len(left) > 1:
         left = [each for each in left if source.is_near(each.words.start)]
-    named = [amount for amount in left if is_named(source, slot, amount)]
-    left = named or [amount for amount in left if not by_name and not counts_other(source, slot, amount)]
+    named = [amount for amount in left if is_named(source, slot, amount) and not _is_glued(source, amount)]
+    left = named or [
+        amount for amount in left if not (by_name or counts_other(source, slot, amount) or _is_glued(source, amount))
+    ]
     return Support(left[0].in_unit(slot.unit), frozenset(left[0].words)) if len(left) == 1 else None
 
 
@@ -60,7 +60,13 @@ def is_named(source: Source, slot: Slot, amount: Amount) -> bool:
     if amount.unit == UNITS["percent"] and _bounds(slot) == (0, 100) and "100" in f"{slot.shape.keywords}":
         return True
     around = source.said.words[max(0, amount.words.start - 2) : amount.words.stop + 1]
-    return any(word.stem in slot.own - slot.about or word.folded in slot.name for word in around)
+    return any(word.stem in words(slot.key) for word in around)
+
+
+def _is_glued(source: Source, amount: Amount) -> bool:
+    """As in CO2 and m^3."""
+    start = source.said.words[amount.words.start].start
+    return start > 0 and (source.said.text[start - 1].isalpha() or source.said.text[start - 1] == "^")
 
 
 def _is_counted(source: Source, slot: Slot, amount: Amount) -> bool:

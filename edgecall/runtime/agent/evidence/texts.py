@@ -23,6 +23,7 @@ from edgecall.runtime.agent.language.utterance import Utterance, Word
 _LEADS = listed("saying called named titled labelled labeled")
 _GRAMMAR = listed("i im ill am is are will be a an the you your me my to that")  # what retelling adds or changes
 _DEGREES = listed("im its too so very feeling")
+_SIGNS = re.compile(r"[#+@&%$€£*=]|^-")  # unlike other punctuation, they change what a value means
 _CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
 _NAME_BONUS = 0.1  # models garble names more than other words
@@ -96,7 +97,12 @@ def is_empty(slot: Slot, words: Sequence[Word], *, strict: bool = True) -> bool:
 
     Unless `strict`, as for an answer, it takes the names of the tool and its arguments to make a word empty.
     """
-    if any(word.quote or (word.start and _is_name(word) and word.stem not in slot.names) for word in words):
+    if any(
+        word.quote
+        or not word.text.replace("’", "").isascii()
+        or (word.start and _is_name(word) and word.stem not in slot.names)
+        for word in words
+    ):
         return False
     kinds, vague = slot.names, VAGUE | ARTICLES
     if strict and not slot.prose:
@@ -126,7 +132,8 @@ def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | N
         words = words[:-1]
     if not words or not source.is_free(words) or not _suits(said, slot, words):
         return None
-    return Support(value if words == found else said.spelling(words), frozenset(words))
+    faithful = words == found and all(sign in said.text for sign in _SIGNS.findall(value))
+    return Support(value if faithful else said.spelling(words), frozenset(words))
 
 
 def _suits(said: Utterance, slot: Slot, words: range) -> bool:
@@ -139,7 +146,7 @@ def _suits(said: Utterance, slot: Slot, words: range) -> bool:
         return False  # "I'm thirsty" and "too quiet" tell a state
     if slot.direction and before in ("from", "to") and before != slot.direction:
         return False
-    if slot.coded and len(words) > 1 and not re.search(r"\d|^[!-~]+$|^[A-Z ]+$", text):
+    if slot.coded and len(words) > 1 and not inside[0].quote and not re.search(r"\d|^[!-~]+$|^[A-Z ]+$", text):
         return False
     if (
         slot.timely
@@ -191,7 +198,7 @@ def _coded(source: Source, slot: Slot, value: str, chance: float) -> Support | N
         if word.filler or word.text.isupper() or word.stem in slot.about | slot.names:
             continue
         shortens = word.folded[0] == code[0] and sum(letter in word.folded for letter in code) >= 0.75 * len(code)
-        named = word.text.istitle() and at > 0 and chance >= SURE
+        named = slot.coded and value.isupper() and word.text.istitle() and at > 0 and chance >= SURE
         if word.stem in synonyms(code) or named or (shortens and len(word.folded) > len(code) - 1 and chance >= 0.5):
             return Support(value, frozenset([at]))
     return None
@@ -200,7 +207,7 @@ def _coded(source: Source, slot: Slot, value: str, chance: float) -> Support | N
 def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: float) -> Support | None:
     """The user's own spelling of what the model nearly copied, unless it is sure that it mended a typing mistake."""
     said, wanted = source.said, " ".join(part.folded for part in parts)
-    if len(said.words) > _MOST_COMPARED:
+    if len(said.words) > _MOST_COMPARED or (not slot.coded and any(part.text.isdigit() for part in parts)):
         return None
     matcher, best, place = SequenceMatcher(b=wanted, autojunk=False), _ALIKE, range(0)
     for size in {len(parts), len(parts) + 1, len(parts) - 1} - {0} if len(parts) > 2 else {len(parts)}:

@@ -177,4 +177,3 @@ def _phrase(said: Utterance, naming: Naming, start: int) -> tuple[range, str]:
     if not naming.best(words[:start], HINTED):  # the outer tool comes last, as in "is the total prime"
         stop -= stop == len(words)
     return range(start, stop), naming.best(words[start:stop])
-

@@ -73,7 +73,8 @@ class Planner:
         if self._is_sound(first):
             return self._completed(writer, messages, grounds, wishes, first)
         tried = None if transcript.turn_starts(messages)[1:] or parts[1:] else toolbox
-        return (second if apart else self._by_parts(writer, messages, grounds, wishes, tried)) or first
+        second = second if apart else self._by_parts(writer, messages, grounds, wishes, tried)
+        return second if second and not _loses_values(first, second) else first
 
     def attempt(
         self, writer: Writer, toolbox: Toolbox, messages: Sequence[Message], grounds: Grounds, on_text: OnText = None
@@ -159,6 +160,12 @@ class Planner:
 
     def _is_sound(self, step: Step) -> bool:
         return bool(step.calls) and not step.objections and step.confidence >= self._guards.threshold
+
+
+def _loses_values(first: Step, second: Step) -> bool:
+    """Whether a second try at the same tools leaves out an argument for which the first found evidence."""
+    ours, theirs = ({(call.name, key) for call in step.calls for key in call.arguments} for step in (first, second))
+    return any(name == call.name for name, _ in ours - theirs for call in second.calls)
 
 
 def _joined(steps: Sequence[Step]) -> Step | None:

@@ -118,7 +118,7 @@ def _measured(said: Utterance, amount: Amount) -> Amount:
     if hours := _HAN_HOURS.match(said.text, end):
         return Amount(amount.value, range(start, stop + len(hours[0])), UNITS["hours"])
     after = [word.folded for word in said.words[stop : stop + 4]]
-    if after and after[0] in _SCALES:
+    if after and after[0] in _SCALES and said.words[stop].text != "K":  # which may be kelvins
         return _measured(said, Amount(amount.value * _SCALES[after[0]], range(start, stop + 1)))
     if not after or after[0] not in UNITS:
         return amount

@@ -27,6 +27,7 @@ _WRITTEN = re.compile(
     r"(?:(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::\d\d(?:\.\d+)?)?|(?= ?[ap]m)) ?(?P<half>[ap]m)?(?:Z|[-+][\d:]+)?)?",
     re.I,
 )
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 _ISO = re.compile(r"(\d{4})[-/年](\d\d?)[-/月](\d\d?)")
 _NAMED = re.compile(
     rf"\b(?:(\d\d?)(?:st|nd|rd|th)?(?: of)? ({_MONTH})|({_MONTH})\.? (?:the )?(\d\d?)(?:st|nd|rd|th)?)\b", re.I
@@ -47,11 +48,14 @@ def spans(text: str) -> list[tuple[int, int]]:
 
 
 def is_written(value: str) -> bool:
-    return bool(value.strip() and _WRITTEN.fullmatch(value))
+    return bool(value.strip() and (_WRITTEN.fullmatch(value) or _YEAR_LAST.match(value)))
 
 
 def says(text: str, value: str, facts: str) -> bool:
     """Whether `text` gives the date and the time that `value` spells. `facts` may tell today's date."""
+    if other := _YEAR_LAST.match(value):  # the day may stand before the month or after it
+        orders = (r"\3-\1-\2", r"\3-\2-\1")
+        return any(says(text, other.expand(order) + value[other.end() :], facts) for order in orders)
     if not (parts := _WRITTEN.fullmatch(value)):
         return False
     text, hour, minute = text.lower(), int(parts["hour"] or 0), int(parts["minute"] or 0)
