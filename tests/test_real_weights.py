@@ -102,16 +102,14 @@ class Recorder:
         yield from self.outputs[prompt, constraint]
 
 
-@pytest.mark.parametrize(("bundle", "least"), [("standin_bundle", 74), ("smollm_bundle", 45)])
-def test_right_actions_on_the_call_workload(request, bundle, least):
-    model, (tools, cases) = Recorder(edgecall.load(request.getfixturevalue(bundle))), builtin()
+@pytest.mark.parametrize(("bundle", "guards", "least"), [("standin_bundle", False, 74), ("smollm_bundle", True, 45)])
+def test_right_actions_on_the_call_workload(request, bundle, guards, least):
+    model, (tools, cases) = edgecall.load(request.getfixturevalue(bundle)), builtin()
     assert len(cases) == 130
-    verdicts = {}
-    for guards in (False, True):
-        agent = edgecall.Agent(model, tools, guards=guards)
-        verdicts[guards] = Counter(score(case, agent.plan(case.request, tool_choice="auto").calls) for case in cases)
-        print(f"{model.manifest.source}, guards={guards}: {dict(verdicts[guards])}")
-    assert verdicts[False]["right"] >= least
+    agent = edgecall.Agent(model, tools, guards=guards)
+    verdicts = Counter(score(case, agent.plan(case.request, tool_choice="auto").calls) for case in cases)
+    print(f"{model.manifest.source}, guards={guards}: {dict(verdicts)}")
+    assert verdicts["right"] >= least
 
 
 @pytest.mark.parametrize("stride", [8, pytest.param(1, marks=pytest.mark.slow)])

@@ -1,14 +1,15 @@
 """Finds what in a set of tools will mislead a small model, or go unchecked."""
 
 import itertools
-import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from jsonschema import Draft202012Validator
 
 from edgecall.runtime.agent import limits
+from edgecall.runtime.agent.catalogue import grouped, likeness
+from edgecall.runtime.agent.naming import Naming
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.validation import FORMATS
 from edgecall.runtime.contract import Decoder
@@ -41,8 +42,9 @@ def check(tools: Sequence[Tool], model: Decoder | None = None) -> dict[str, Any]
     format_for("gemma", True).grammar(declarations)  # refuses a bad schema or a repeated name
     findings = [*(finding for tool in tools for finding in _faults(tool)), *_confusions(tools)]
     total = _tokens(declarations, model)
-    if model and total >= model.context:
-        advice = f"Together they overflow the context of {model.context:,} tokens. Remove or shorten some."
+    shown = ([each for each in declarations if each.name in group] for group in grouped(Naming(tools).weights))
+    if model and any(_tokens(group, model) >= model.context for group in shown):
+        advice = f"Those that are shown together overflow the context of {model.context:,} tokens. Shorten some."
         findings.append(Finding("warning", "all tools", advice))
     return {
         "findings": [finding._asdict() for finding in sorted(findings, key=lambda each: each.level == "note")],
@@ -116,11 +118,6 @@ def _stated(rule: Any, numbers: set[str]) -> bool:
 def _confusions(tools: Sequence[Tool]) -> Iterator[Finding]:
     index = Relevance([tool.declaration for tool in tools])
     for (one, first), (other, second) in itertools.combinations(zip(tools, index.weights, strict=True), 2):
-        if (alike := _cosine(first, second)) >= _ALIKE:
+        if (alike := likeness(first, second)) >= _ALIKE:
             advice = f"It is easy to confuse with {other.name} ({alike:.0%} alike). Merge them, or say what differs."
             yield Finding("warning", one.name, advice)
-
-
-def _cosine(first: Mapping[str, float], second: Mapping[str, float]) -> float:
-    product = sum(first[word] * second[word] for word in first.keys() & second.keys())
-    return product and product / (math.hypot(*first.values()) * math.hypot(*second.values()))

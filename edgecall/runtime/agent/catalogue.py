@@ -10,6 +10,7 @@ from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.contract import Decoder
 
 SHOWN = 12  # the most tools in one prompt. With more, a small model picks the wrong one
+_AKIN = 0.3  # the likeness from which two tools are kept in one group
 
 
 class Catalogue:
@@ -20,7 +21,7 @@ class Catalogue:
     ) -> None:
         declared = {tool.name: tool.declaration for tool in tools}
         self._toolbox = cache(lambda names: Toolbox(model, [declared[name] for name in names], instructions))
-        self._groups = _grouped(weights) if len(weights) > SHOWN else [tuple(declared)]
+        self._groups = grouped(weights) if weights else [tuple(declared)]
         self._group_of = {name: group for group in self._groups for name in group}
         self._singly = bool(weights) and model.native  # a prompted model's examples make every prefix large
 
@@ -47,13 +48,15 @@ def likeness(first: Mapping[str, float], second: Mapping[str, float]) -> float:
     return product and product / (math.hypot(*first.values()) * math.hypot(*second.values()))
 
 
-def _grouped(weights: Mapping[str, Mapping[str, float]]) -> list[tuple[str, ...]]:
+def grouped(weights: Mapping[str, Mapping[str, float]]) -> list[tuple[str, ...]]:
     """Tools that are alike stay together, since only the model can tell them apart. Otherwise they keep their order."""
+    if len(weights) <= SHOWN:
+        return [tuple(weights)]
     order = {name: index for index, name in enumerate(weights)}
     family = {name: [name] for name in weights}
     pairs = [(likeness(weights[a], weights[b]), a, b) for a, b in itertools.combinations(weights, 2)]
     for alike, a, b in sorted(pairs, key=lambda pair: -pair[0]):
-        if alike >= 0.3 and family[a] is not family[b] and len(joined := family[a] + family[b]) <= SHOWN // 2:
+        if alike >= _AKIN and family[a] is not family[b] and len(joined := family[a] + family[b]) <= SHOWN // 2:
             family |= dict.fromkeys(joined, joined)
     size = math.ceil(len(weights) / math.ceil(len(weights) / SHOWN))
     groups: list[list[str]] = []
