@@ -22,13 +22,13 @@ def int4(real_bundles, models):
 
 def test_the_reports(int4, standin):
     assert int4.manifest.size <= 200e6
-    for model, most, least in (standin, 0.012, 17), (int4, 0.15, 12):
+    for model, most, least in (standin, 0.01, 17), (int4, 0.15, 12):
         quality = model.manifest.quality
         assert quality.mean_kl < most
         assert quality.requests == 20 and quality.same_calls >= least
 
 
-@pytest.mark.parametrize(("language", "most"), [("en", (0.006, 0.12)), ("zh", (0.012, 0.17))])
+@pytest.mark.parametrize(("language", "most"), [("en", (0.006, 0.12)), ("zh", (0.008, 0.13))])
 def test_kl_on_unseen_prose(int4, standin, standin_fp32_bundle, shared, language, most):
     ids = standin.encode(BOS + (shared / f"workloads/prose_{language}.txt").read_bytes())[:800]
     expected = edgecall.load(standin_fp32_bundle).logits(ids)
