@@ -50,8 +50,8 @@ class Grid(NamedTuple):
     zero: Array
 
 
-def grid(low: float, high: float, dtype: type[np.uint8 | np.uint16]) -> Grid:
-    low, high, top = min(low, 0.0), max(high, 0.0), np.iinfo(dtype).max
+def grid(ends: Sequence[float], dtype: type[np.uint8 | np.uint16]) -> Grid:
+    low, high, top = min(ends[0], 0.0), max(ends[1], 0.0), np.iinfo(dtype).max
     step = _shortened(np.array(max(high - low, 1e-6) / top))
     return Grid(step, np.array(min(round(-low / float(step)), top), dtype))
 
@@ -86,7 +86,7 @@ class Rounded(Graph):
             return value
         ends = next(self._ranges)
         if name.startswith(("keys.", "values.")):
-            return self._round(value, ends, grid(*ends, np.uint8))
+            return self._round(value, ends, grid(ends, np.uint8))
         return self._round(value, ends, _wide(ends))
 
     def many(self, operator: str, outputs: int, *inputs: Any, **attributes: Any) -> Sequence[Value]:
@@ -97,7 +97,7 @@ class Rounded(Graph):
         if operator == "MatMul" and given[1] in self._known:
             ends, fine = self._known[given[1]]
             if fine.zero.dtype != np.uint8:
-                given[1] = self._round(given[1], ends, grid(*ends, np.uint8))
+                given[1] = self._round(given[1], ends, grid(ends, np.uint8))
         rounded = []
         for value in super().many(operator, outputs, *given, **attributes):
             ends = next(self._ranges)
@@ -106,7 +106,7 @@ class Rounded(Graph):
             elif operator == "MatMul":
                 chosen = _in_step_with(_wide(ends), self._known[given[0]][1])
             else:
-                chosen = grid(0, 65535 / 65536, np.uint16) if operator in ("Softmax", "Sigmoid") else _wide(ends)
+                chosen = grid((0, 65535 / 65536), np.uint16) if operator in ("Softmax", "Sigmoid") else _wide(ends)
             rounded.append(self._round(value, ends, chosen))
         return rounded
 
@@ -120,10 +120,10 @@ class Rounded(Graph):
     def _constant(self, given: object) -> Value:
         if (array := np.asarray(given)).dtype.kind != "f":
             return self.constant(array)
-        step, zero = grid(float(array.min()), float(array.max()), np.uint16)
+        step, zero = grid((float(array.min()), float(array.max())), np.uint16)
         codes = np.clip(np.rint(array / step) + zero, 0, 65535).astype(np.uint16)
         return self.op("DequantizeLinear", codes, step, zero)
 
 
 def _wide(ends: Sequence[float]) -> Grid:
-    return grid(ends[0] * _HEADROOM, ends[1] * _HEADROOM, np.uint16)
+    return grid([end * _HEADROOM for end in ends], np.uint16)

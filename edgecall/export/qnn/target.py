@@ -60,7 +60,7 @@ class Npu:
             return _Observer(folder, config, body, scale).read(embedding, passages)
 
         if fp16:
-            scale = np.array([float_scale(config, body, embedding)], np.float32)
+            scale: Floats = np.array([float_scale(config, body, embedding)], np.float32)
         else:
             scale = channel_scales(observe(np.ones(1, np.float32), calibration[:1]).peaks)
         ranges = observe(scale, calibration).ranges
@@ -133,7 +133,7 @@ class _Observer:
         *outputs, ends, peaks = self._session.run([*names, "ranges", "peaks"], feeds)
         least, greatest = np.minimum(self.ranges[:, 0], ends[0::2]), np.maximum(self.ranges[:, 1], ends[1::2])
         self.ranges, self.peaks = np.stack([least, greatest], axis=1), np.maximum(self.peaks, peaks)
-        return outputs
+        return list(outputs)
 
     def read(self, embedding: Floats, passages: list[Passage]) -> Self:
         body = Body(StaticSession([self], self._geometry), self._geometry)

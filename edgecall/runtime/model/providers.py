@@ -95,7 +95,7 @@ def _on_other(path: Path, threads: int, name: str) -> tuple[Any, Placement]:
     plugins = [device for device in ort.get_ep_devices() if device.ep_name not in ort.get_available_providers()]
     installed = {_short(full): full for full in [*ort.get_available_providers(), *(each.ep_name for each in plugins)]}
     if name not in installed:
-        raise Error(f"The provider {name!r} is not installed. Install it, or use one of: {', '.join(installed)}.")
+        raise Error(f"The provider {name!r} is not installed, or finds no device. Use one of: {', '.join(installed)}.")
     full, options = installed[name], _options(threads)
     if devices := [device for device in plugins if device.ep_name == full]:
         options.add_provider_for_devices(devices[:1], {})
@@ -198,7 +198,10 @@ def _register(plugin: Any) -> None:
     """`plugin` is a provider's Python package. The application may have registered it already."""
     name = plugin.get_ep_name()
     if all(device.ep_name != name for device in ort.get_ep_devices()):
-        ort.register_execution_provider_library(name, plugin.get_library_path())
+        try:
+            ort.register_execution_provider_library(name, plugin.get_library_path())
+        except Exception as error:
+            raise Error(f"Cannot load {name}: {str(error).strip()} Install its package and drivers again.") from error
 
 
 def _options(threads: int) -> Any:

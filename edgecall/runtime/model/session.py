@@ -6,7 +6,9 @@ from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when onnxruntime is imported
 
-import onnxruntime as ort
+import onnxruntime
+
+ort = onnxruntime  # other modules take it from here, so that the switch above is always set first
 
 ort.disable_telemetry_events()  # for a process that had already imported it
 
