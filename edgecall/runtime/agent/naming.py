@@ -74,7 +74,7 @@ class Naming:
         return max((name for name in scores if scores[name] >= least), key=scores.__getitem__, default="")
 
     def parts(self, said: Utterance) -> list[Part]:
-        """A clause that names no other tool belongs with the one before it. So do "and call it tea", and a message's text."""
+        """A clause that names no other tool belongs with the one before. So do "and call it tea" and a message."""
         parts: list[Part] = []
         for clause in said.clauses:
             end = self.reported(said, range(parts[-1].words.start if parts else 0, clause.stop))
@@ -99,8 +99,8 @@ class Naming:
         return stretch.stop
 
     def _looked_up(self, said: Sequence[Word]) -> str:
-        """After "find" or "check", it takes less to name a tool that only looks something up."""
-        if not said or said[0].folded not in ("get", "find", "check", "look", "fetch"):
+        """After "find" or "what", it takes less to name a tool that only looks something up."""
+        if not said or said[0].folded not in ("get", "find", "check", "look", "fetch", "what", "whats", "how"):
             return ""
         scores = self.scores(said[1:])
         return max(

@@ -1,6 +1,7 @@
 """Evidence for numbers."""
 
 import math
+import re
 
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
@@ -48,7 +49,10 @@ def candidates(source: Source, slot: Slot, *, implied: bool = False) -> list[Amo
     return [
         amount
         for amount in source.amounts
-        if source.is_free(amount.words) and (implied or not amount.implied) and _suits(amount, slot)
+        if source.is_free(amount.words)
+        and (implied or not amount.implied)
+        and _suits(amount, slot)
+        and (not _is_glued(source, amount) or _abbreviates(source, slot, amount))
     ]
 
 
@@ -66,7 +70,13 @@ def is_named(source: Source, slot: Slot, amount: Amount) -> bool:
 def _is_glued(source: Source, amount: Amount) -> bool:
     """As in CO2 and m^3."""
     start = source.said.words[amount.words.start].start
-    return start > 0 and (source.said.text[start - 1].isalpha() or source.said.text[start - 1] == "^")
+    return bool(re.fullmatch("[A-Za-z^]", source.said.text[max(0, start - 1) : start]))
+
+
+def _abbreviates(source: Source, slot: Slot, amount: Amount) -> bool:
+    """Whether the letters before a number are short for a word of the tool, as in "d20" for a die, or say "times"."""
+    letters = source.said.words[amount.words.start - 1].folded
+    return letters == "x" or any(word.startswith(letters) for word in slot.about | slot.names)
 
 
 def _is_counted(source: Source, slot: Slot, amount: Amount) -> bool:

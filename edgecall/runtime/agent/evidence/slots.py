@@ -15,6 +15,7 @@ from edgecall.runtime.wire.schema import ANY, Shape
 _PROSE = listed("body text message msg content note description comment subject question prompt reason summary phrase")
 _TIMES = listed("time when date datetime deadline due")
 _CODES = listed("code id ref reference plate no number symbol ticker pin")
+_DEFINITE = listed("location city town place room area destination address recipient contact person name")
 _LABELS = listed("name label title")
 _ORIGINS = listed("from origin source src departure")
 _DESTINATIONS = listed("to dest destination target recipient arrival payee")
@@ -119,6 +120,11 @@ class Slot:
     def timely(self) -> bool:
         clues = [*self.name[-1:], *self.shape.description.lower().replace(",", " ").split()[:1]]
         return self.free_text and not _TIMES.isdisjoint(clues)
+
+    @cached_property
+    def definite(self) -> bool:
+        """Whether it takes one particular place or person."""
+        return not _DEFINITE.isdisjoint(self.name)
 
     @cached_property
     def coded(self) -> bool:

@@ -2,18 +2,16 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from edgecall.runtime.agent.evidence.fit import is_empty, suits
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import SURE, Source
 from edgecall.runtime.agent.language import times
 from edgecall.runtime.agent.language.lexicon import (
-    ACTING_VERBS,
     ARTICLES,
     JOINERS,
-    LIGHT_VERBS,
-    SOMETIME,
     VAGUE,
     listed,
     synonyms,
@@ -22,7 +20,6 @@ from edgecall.runtime.agent.language.utterance import Utterance, Word
 
 _LEADS = listed("saying called named titled labelled labeled")
 _GRAMMAR = listed("i im ill am is are will be a an the you your me my to that")  # what retelling adds or changes
-_DEGREES = listed("im its too so very feeling")
 _SIGNS = re.compile(r"[#+@&%$€£*=]|^-")  # unlike other punctuation, they change what a value means
 _CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
@@ -33,7 +30,7 @@ _MOST_COMPARED = 400  # words; a slip is not looked for in a longer text
 def support(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
     if places := list(source.said.find(value)):
         places.sort(key=lambda words: (not source.is_free(words), source.distance(words.start)))
-        return next(filter(None, (_copied(source, slot, value, words) for words in places[:4])), None)
+        return next(filter(None, (_copied(source, slot, value, words, chance) for words in places[:4])), None)
     if times.is_written(value):
         meant = source.said.text if all(word.meant for word in source.said.words) else _meant_text(source)
         return Support(value, _when(source)) if times.says(meant, value, source.facts) else None
@@ -74,6 +71,8 @@ def _introduced(source: Source, slot: Slot) -> Iterator[range]:
             told = word.stem in slot.about and source.said.text[word.end : word.end + 2] == ": "
             if (word.folded in slot.introductions or told) and len(source.said.clauses) - word.clause <= 1 + told:
                 yield range(at + 1, len(words))
+        elif slot.key == "label" and after[0].stem in slot.names and _is_label(source, slot, at):
+            yield range(at, at + 1)
         elif word.folded in slot.introductions:
             start = at + 1 + (after[0].folded in ("is", "it", "of", "the"))
             run = itertools.takewhile(lambda each: _is_plain(source, slot, each), range(start, min(at + 8, len(words))))
@@ -87,40 +86,18 @@ def _is_plain(source: Source, slot: Slot, at: int) -> bool:
     return at not in source.taken and word.clause == before.clause and not small and not word.text.isdigit()
 
 
+def _is_label(source: Source, slot: Slot, at: int) -> bool:
+    """As "egg" is in "a three minute egg timer"."""
+    after_a_value = at > 0 and (at - 1 in source.taken or source.said.words[at - 1].folded in ARTICLES)
+    return after_a_value and _is_plain(source, slot, at) and source.said.words[at].folded not in VAGUE
+
+
 def _ends_name(source: Source, at: int) -> bool:
     word = source.said.words[at]
     return word.clause != source.said.words[at - 1].clause or word.folded in ("to", "from", "for", "at", "please")
 
 
-def is_empty(slot: Slot, words: Sequence[Word], *, strict: bool = True) -> bool:
-    """Whether words only stand in for a value, as "something" does, or "a drink" where a drink's name is wanted.
-
-    Unless `strict`, as for an answer, it takes the names of the tool and its arguments to make a word empty.
-    """
-    if any(
-        word.quote
-        or not word.text.replace("’", "").isascii()
-        or (word.start and _is_name(word) and word.stem not in slot.names)
-        for word in words
-    ):
-        return False
-    kinds, vague = slot.names, VAGUE | ARTICLES
-    if strict and not slot.prose:
-        kinds, vague = slot.kinds, vague if slot.timely else vague | SOMETIME
-    hollow = [word.folded in vague or not kinds.isdisjoint(synonyms(word.stem)) for word in words]
-    if slot.prose and not any(hollow):
-        return False
-    small = [word.filler or (word.stem in LIGHT_VERBS | ACTING_VERBS and any(hollow)) for word in words]
-    return all(one or other for one, other in zip(hollow, small, strict=True))
-
-
-def _is_name(word: Word) -> bool:
-    return (word.text.istitle() and len(word.folded) > 1 and word.folded[0] != "i") or (
-        word.text.isupper() and 1 < len(word.text) < 4
-    )
-
-
-def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | None:
+def _copied(source: Source, slot: Slot, value: str, found: range, chance: float) -> Support | None:
     """A value that stands in the text, with its ends put right."""
     said = source.said
     if slot.prose and said.words[found.start].quote and len((quotation := said.quotation(found.start))[0]) > len(found):
@@ -130,40 +107,10 @@ def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | N
         words = words[1:]
     while words and words[-1] in source.taken:
         words = words[:-1]
-    if not words or not source.is_free(words) or not _suits(said, slot, words):
+    if not words or not source.is_free(words) or not suits(said, slot, words, chance):
         return None
     faithful = words == found and all(sign in said.text for sign in _SIGNS.findall(value))
     return Support(value if faithful else said.spelling(words), frozenset(words))
-
-
-def _suits(said: Utterance, slot: Slot, words: range) -> bool:
-    before = said.words[words.start - 1].folded if words.start else ""
-    text = said.spelling(words)
-    inside = said.words[words.start : words.stop]
-    if is_empty(slot, inside) or (slot.prose and _holds_the_command(said, slot, words)):
-        return False
-    if text.islower() and not slot.prose and not slot.introductions and _DEGREES & {before, inside[0].folded}:
-        return False  # "I'm thirsty" and "too quiet" tell a state
-    if slot.direction and before in ("from", "to") and before != slot.direction:
-        return False
-    if slot.coded and len(words) > 1 and not inside[0].quote and not re.search(r"\d|^[!-~]+$|^[A-Z ]+$", text):
-        return False
-    if (
-        slot.timely
-        and text.isdigit()
-        and (other := times.WHEN.search(said.text))
-        and words.start not in said.between(*other.span())
-    ):
-        return False
-    corrects = any(start in words[1:] for start in said.corrections)
-    return not slot.timely or said.foreign or (times.is_timely(text) and not corrects)
-
-
-def _holds_the_command(said: Utterance, slot: Slot, words: range) -> bool:
-    """Whether a message's text would be the very words that ask for a message."""
-    naming = [at for at, word in enumerate(said.words) if not slot.names.isdisjoint(synonyms(word.stem))]
-    quoted = said.words[words.start].quote
-    return not quoted and ((bool(naming) and naming[0] in words) or said.words[words[-1]].folded == "to")
 
 
 def _whole_phrase(source: Source, slot: Slot, words: range) -> range:
@@ -173,6 +120,9 @@ def _whole_phrase(source: Source, slot: Slot, words: range) -> range:
         if said[stop].quote != said[start].quote or times.is_timely(said[stop].text) or said[stop].folded in JOINERS:
             break
         stop += 1
+    modified = start > 1 and said[start - 2].folded in ("the", "my") and _is_plain(source, slot, start - 1)
+    if modified and not slot.prose and said[start - 1].folded not in VAGUE and said[start].text.islower():
+        start -= 1  # "the master bedroom"
     if slot.listed and not any(each.numeric for each in slot.siblings):
         counts = (each.words for each in source.amounts if each.words.stop == start and not each.implied)
         start = next((count.start for count in counts if source.is_free(count)), start)
@@ -218,7 +168,7 @@ def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: 
             if source.is_free(words) and (rooted or matcher.quick_ratio() + named >= best):
                 alike = max(matcher.ratio() + named, _ALIKE * rooted)
                 best, place = (alike, words) if alike >= best else (best, place)
-    if not place or not (found := _copied(source, slot, said.spelling(place), place)):
+    if not place or not (found := _copied(source, slot, said.spelling(place), place, chance)):
         return None
     mended = chance >= SURE and best >= 0.9 and len(parts) == 1 and value.isalpha() and not value.isupper()
     return found._replace(value=value) if mended else found

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from edgecall.runtime.agent.evidence import texts, values
+from edgecall.runtime.agent.evidence import fit, values
 from edgecall.runtime.agent.evidence.slots import Slot
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.language import times
@@ -118,4 +118,4 @@ def _name(text: str, slot: Slot) -> str | None:
     words = Utterance(value).words
     sentence = any(word.folded in ("i", "you", "me", "im") for word in words) and not value.istitle()
     short = 0 < len(value.split()) <= _SHORT
-    return value if words and short and not sentence and not texts.is_empty(slot, words, strict=False) else None
+    return value if words and short and not sentence and not fit.is_empty(slot, words, strict=False) else None

@@ -4,6 +4,7 @@ The model is not trained to chain. So each part is put to it as a request of its
 place of the words that refer to it. Text is written as a blank, and filled in only once the call has been decided.
 """
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,11 +17,12 @@ from edgecall.runtime.agent.language.utterance import Utterance
 from edgecall.runtime.agent.naming import HINTED, Naming, alone, reads
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.wording import spoken
-from edgecall.runtime.wire.relevance import words
+from edgecall.runtime.wire.relevance import words as stems
 
-BLANK = "Zeta"  # one token, which a model copies, and which can pass for a name, a place or a message
+BLANK = "Zeta"  # a word that can pass for a name, a place or a message
 
 _LONGEST = 1000  # characters of a request that is looked through for references
+_MOST_CLAUSES = 8
 _MOST_WORDS = 24  # in a request that is looked through for a look-up inside it
 _OUTCOME = r"(?:result(?:ing \w+)?|outcome|answer|output|number|value|figure|total|amount|reading|score)"
 _END = r"\b(?! (?:of|in|for|at)\b(?! here| minutes))"
@@ -30,16 +32,26 @@ _EXPLICIT = re.compile(
     r"|\b(?:what(?:ever)?|however \w+)(?: \w+)? (?:comes? up|came up|(?:you|i) (?:get|got|\w+ed|roll)|it \w+(?: on)?)\b"
     r"|\bwhat(?:ever)? (?:\w+ )?(?:that|it) is\b|(?<=know )how \w+ it is\b"
     r"|\b(?:the|that) same(?: (?!as\b|in\b)(?P<noun>\w+))?\b"
+    r"|(?:(?<=whether )|(?<=if ))you (?:got|get|\w+ed)\b|(?<=know )how it \w+\b|(?<=\bknow)(?=\W*$)"
+    r"|(?:(?<=\bof )|(?<=\bto )|(?<=\bfor )|(?<=\bat ))that \w+\b(?=\W*$)"
     r"|(?<=\bto )match\b(?: it\b)?",
     re.I,
 )
+_SUREST = re.compile("many|much|result|outcome|what", re.I)
 _NOUN = re.compile(rf"\b(?:the|that|its)(?: current| latest)? (?P<noun>\w+){_END}", re.I)
 _PRONOUN = re.compile(
     r"(?:^(?:(?:and|then|also|please|now) )*\w+(?: me| [A-Z]\w+)?|\b(?:if|whether|to|with|for|at|as|on|about)) "
     r"(?P<at>it|that|this|there)\b(?!(?:['’]s| is) (?:\w+ing|.* in )| (?:i|we|he|she|you|the|my)\b)"
     r"|(?P<end>\b(?:there|it|that)(?=\W*$))"
 )
-_MEASURES = frozenset(words("percentage level price temperature count status name address time code size balance"))
+# "Tell Max what the price is" asks for a look-up, and for a message with its result.
+_TELLING = re.compile(
+    r"(?i)\W*(?:(?:please|(?:can|could|would) you) )*(?:tell|let) (?!me |us )(?P<whom>(?:my )?\w+) (?:know )?"
+    r"(?P<what>(?:what|how) (?!a |you |i |we ).*)"
+)
+_MEASURES = frozenset(
+    stems("percentage level price temperature count status name address time code size balance degrees quote")
+)
 _DETERMINERS = listed("the my a an")
 _AFTER_A_PHRASE = listed("to a an as please")
 _NOT_IN_A_PHRASE = listed("is are was will has looks")
@@ -58,6 +70,13 @@ class Chain(NamedTuple):
     links: list[Link]
 
 
+class _Reference(NamedTuple):
+    clause: int  # the first word of the clause that it is in
+    start: int  # in characters
+    end: int
+    noun: str
+
+
 class Filled(NamedTuple):
     request: str
     written: Any  # what stands for the result in it
@@ -66,23 +85,25 @@ class Filled(NamedTuple):
 
 
 def split(said: Utterance, naming: Naming, tools: Mapping[str, Tool]) -> Chain | None:
-    if not said.words or len(said.text) > _LONGEST:
+    if not said.words or said.withdrawal is not None or len(said.text) > _LONGEST:
         return None
-    starts: list[tuple[int, tuple[int, int], str]] = []  # of each link: its first word, its reference, and the noun
-    for clause in said.clauses[1:8]:
-        source = naming.best(said.words[starts[-1][0] if starts else 0 : clause.start], HINTED)
+    if (told := _TELLING.fullmatch(said.text)) and any(map(naming.writes, tools)):
+        return Chain(told["what"], [Link(f"Send {told['whom']} a message:", "", "")])
+    found: list[_Reference] = []
+    for clause in said.clauses[1:_MOST_CLAUSES]:
+        source = naming.best(said.words[found[-1].clause if found else 0 : clause.start], HINTED)
         if naming.reported(said, range(clause.start + 1)) <= clause.start:
             break
-        if found := _reference(said, clause, naming, tools.get(source)):
-            starts.append((clause.start, *found))
-    if not starts:
+        if reference := _reference(said, clause, naming, tools.get(source)):
+            found.append(reference)
+    if not found:
         return _nested(said, naming, tools)
-    ends = [*(said.words[start].start for start, _, _ in starts[1:]), len(said.text)]
+    edges = itertools.pairwise([*(said.words[each.clause].start for each in found), len(said.text)])
     links = [
-        Link(_opening(said.text[said.words[start].start : span[0]]), noun, said.text[span[1] : end])
-        for (start, span, noun), end in zip(starts, ends, strict=True)
+        Link(_opening(said.text[start : each.start]), each.noun, said.text[each.end : end])
+        for each, (start, end) in zip(found, edges, strict=True)
     ]
-    return Chain(alone(said, range(starts[0][0])), links)
+    return Chain(alone(said, range(found[0].clause)), links)
 
 
 def fill(link: Link, results: Sequence[Any], *, as_text: bool) -> Filled | None:
@@ -90,7 +111,7 @@ def fill(link: Link, results: Sequence[Any], *, as_text: bool) -> Filled | None:
     if any(isinstance(result, dict) and result.get("error") for result in results):
         return None
     found = list(leaves(list(results)))
-    named = [(key, value) for key, value in found if set(words(key)) & set(words(link.noun))]
+    named = [(key, value) for key, value in found if set(stems(key)) & set(stems(link.noun))]
     numeric = [(key, value) for key, value in found if not isinstance(value, str)]
     whole = [("", ", ".join(_labelled(*each) for each in found))] if as_text and found else []
     choice = next((each for each in (named, found, *([] if as_text else [numeric]), whole) if len(each) == 1), None)
@@ -98,12 +119,11 @@ def fill(link: Link, results: Sequence[Any], *, as_text: bool) -> Filled | None:
         return None
     key, value = choice[0]
     written = BLANK if as_text or isinstance(value, str) else value
-    shown = (
-        f'"{written}"' if as_text else f"{link.noun} {written}" if link.noun and not isinstance(value, str) else written
-    )
+    noun = f"{link.noun} " if link.noun and written is value else ""
+    shown = f'"{written}"' if as_text else f"{noun}{written}"
     text = value if isinstance(value, str) else _labelled(key, value)
     after = re.sub("^['’]s\\b", " is", link.after)
-    return Filled(f"{link.before}{shown}{after}".strip(), written, value, text)
+    return Filled(f"{link.before.rstrip()} {shown}{after}".strip(), written, value, text)
 
 
 def _labelled(key: str, value: Any) -> str:
@@ -114,36 +134,38 @@ def _opening(text: str) -> str:
     return re.sub(r"(?i)^(?:(?:and|then|also|so|afterwards)\b\W*)*", "", text)
 
 
-def _reference(
-    said: Utterance, clause: range, naming: Naming, source: Tool | None
-) -> tuple[tuple[int, int], str] | None:
-    """Where a clause refers to the result of `source`, and by which noun."""
-    start = said.words[clause.start].start
-    end = naming.reported(said, clause)
-    text = said.text[start : said.words[end - 1].end]
-    if any(word.quote for word in said.words[clause.start : end]):
+def _reference(said: Utterance, clause: range, naming: Naming, source: Tool | None) -> _Reference | None:
+    """Where a clause refers to the result of `source`."""
+    words = said.words[clause.start : naming.reported(said, clause)]
+    if not words or any(word.quote for word in words):
         return None
+    start, looked_up = words[0].start, _looks_up(said, source)
+    if not looked_up and any(word.mood == "conditional" for word in words):
+        return None  # the act before it must not be cut off from its condition
+    text = said.text[start : words[-1].end]
     matches = [*_EXPLICIT.finditer(text)]
     if any(not each.implied and each.words.start in clause for each in amounts(said)):
-        matches = [match for match in matches if "same" not in match[0]]  # "set it to 50" brings its own value
-        return _located(matches, start)
-    first = said.words[0]
-    asks = (first.stem in READING_VERBS or first.mood == "question") and first.folded not in ("is", "are", "did", "has")
-    if asks or (
-        reads(source) is not False if source else first.stem not in ACTING_VERBS and not first.filler
-    ):  # after "turn on the light", "it" is the light
-        known = _MEASURES.union(naming.weights[source.name] if source else ())
-        matches += [match for match in _NOUN.finditer(text) if not known.isdisjoint(words(match["noun"]))]
+        matches = [match for match in matches if _SUREST.search(match[0])]  # "set it to 50" brings its own value
+    elif looked_up:  # after "turn on the light", "it" is the light
+        matches += [match for match in _NOUN.finditer(text) if _is_outcome(match["noun"], naming, source)]
         matches += _PRONOUN.finditer(text)
-    return _located(matches, start)
-
-
-def _located(matches: Sequence[re.Match[str]], start: int) -> tuple[tuple[int, int], str] | None:
-    for match in matches[:1]:
-        groups = match.groupdict()
-        left, right = match.span("at" if groups.get("at") else 0)
-        return (start + left, start + right), groups.get("noun") or ""
+    for match in matches:
+        left, right = match.span("at" if match.groupdict().get("at") else 0)
+        if left or not text.startswith(" is ", right):  # "the name is Ito" gives a value
+            return _Reference(clause.start, start + left, start + right, match.groupdict().get("noun") or "")
     return None
+
+
+def _is_outcome(noun: str, naming: Naming, source: Tool | None) -> bool:
+    return not _MEASURES.union(naming.weights[source.name] if source else ()).isdisjoint(stems(noun))
+
+
+def _looks_up(said: Utterance, source: Tool | None) -> bool:
+    """Whether a request begins with something that is done for its result."""
+    first = said.words[0]
+    if (first.stem in READING_VERBS or first.mood == "question") and first.folded not in ("is", "are", "did", "has"):
+        return True
+    return reads(source) is not False if source else first.stem not in ACTING_VERBS and not first.filler
 
 
 def _nested(said: Utterance, naming: Naming, tools: Mapping[str, Tool]) -> Chain | None:
@@ -153,11 +175,8 @@ def _nested(said: Utterance, naming: Naming, tools: Mapping[str, Tool]) -> Chain
         return None
     for start in (at for at in whole if at and words[at].folded in _DETERMINERS):
         phrase, inner = _phrase(said, naming, start)
-        if (
-            not inner
-            or reads(tools[inner]) is False
-            or not _NOT_IN_A_PHRASE.isdisjoint(w.folded for w in words[start:])
-        ):
+        sentence = any(word.folded in _NOT_IN_A_PHRASE for word in words[start:])
+        if sentence or not inner or reads(tools[inner]) is False:
             continue
         outer = naming.best([*words[:start], *words[phrase.stop :]], HINTED)
         if outer in ("", inner) or naming.reported(said, whole) < len(whole):

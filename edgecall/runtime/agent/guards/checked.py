@@ -97,7 +97,7 @@ class Checked:
     def absorb(self, other: Checked) -> bool:
         """Takes in a call that is only the other half of this one."""
         clash = any(self._arguments.get(key, value) != value for key, value in other._arguments.items())
-        if other.tool is not self.tool or clash or other.objections or not (self.lacking or other.lacking):
+        if other.tool is not self.tool or clash or other.objections or self._arguments == other._arguments:
             return False
         self._arguments |= other._arguments
         self.words |= other.words
@@ -110,7 +110,7 @@ class Checked:
         return any(
             source.is_free(amount.words)
             and source.is_near(amount.words.start)
-            and not (amount.value == calls and not amount.unit)
+            and not (amount.value in (1, calls) and not amount.unit)
             and source.said.words[amount.words.start].folded != "a"  # "for a second"
             and not (amount.implied or quantities.counts_other(source, self._slot, amount))
             for amount in source.amounts

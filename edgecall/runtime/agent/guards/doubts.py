@@ -55,7 +55,8 @@ class Doubts:
         said = self._grounds.said
         # Any question has some noun that a model can put in a call, so there only a name or a number counts.
         idle = all(said.words[at].mood == "question" and said.words[at].text.islower() for at in each.words)
-        least = _WITHOUT_A_VALUE if idle and not said.foreign else _ALONE if len(self._names) == 1 else _AMONG_OTHERS
+        more = len(self._names) > 1 or (not said.foreign and sum(not word.filler for word in self.left) > 2)
+        least = _WITHOUT_A_VALUE if idle and not said.foreign else _AMONG_OTHERS if more else _ALONE
         return not each.lacking and each.chances[""] >= least
 
     def _is_still_due(self, each: Checked) -> bool:

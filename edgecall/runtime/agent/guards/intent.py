@@ -1,5 +1,6 @@
 """Whether the user asked for a tool to be used, or only spoke of it."""
 
+import itertools
 from collections.abc import Sequence
 
 from edgecall.runtime.agent.evidence.slots import arguments_of
@@ -10,6 +11,7 @@ from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.wire.records import Call
 from edgecall.runtime.wire.relevance import words
 
+_LATER = ("tomorrow", "tonight", "later")
 _REASONS = {
     "negated": "The user said not to.",
     "conditional": "It depends on a condition that cannot be checked.",
@@ -36,9 +38,17 @@ def refusal(naming: Naming, tool: Tool, calls: Sequence[Call], said: Sequence[Wo
     here = [word for word in said if word.clause == clause]
     if reads(tool) is False and any(word.mood == "conditional" and abs(word.clause - clause) <= 1 for word in said):
         return _REASONS["conditional"]
+    if reads(tool) is False and _is_for_later(tool, here):
+        return f"The user wants it later, and {tool.name} takes no time."
     if here and all(word.mood in barring - {"past", "remark"} for word in here) and not naming.scores(free)[tool.name]:
         return _REASONS[here[0].mood]
     return opposition(naming, tool, calls, [word for word in here if word.meant and not word.quote])
+
+
+def _is_for_later(tool: Tool, here: Sequence[Word]) -> bool:
+    """As in "unlock the door tomorrow". "Bread for tomorrow" is wanted now."""
+    later = any(word.folded in _LATER and before.folded != "for" for before, word in itertools.pairwise(here))
+    return later and not any(slot.timely or slot.formatted for slot in arguments_of(tool.declaration).members)
 
 
 def _takes_up(naming: Naming, tool: Tool, free: Sequence[Word]) -> bool:

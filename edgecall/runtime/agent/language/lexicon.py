@@ -30,7 +30,8 @@ ARTICLES = listed("a an the some my our your any")
 VAGUE = listed(
     """something anything someone somebody anyone somewhere anywhere whatever thing things stuff few bit here there else
     nothing everything outside inside nearby unknown none null user default please quick short new nice cold hot little
-    current currently latest local later soon again"""
+    current currently latest local later soon again real away warm nicer best favourite favorite usual couple several
+    report update info information details status item items cup cups glass round lot lots"""
 )
 SOMETIME = listed("""today tonight tomorrow morning afternoon evening weekend week moment minute while""")
 # They point at something that was said before, or that a call is yet to return.
@@ -78,7 +79,8 @@ _SYNONYMS = _groups(
     | message text sms mensaje nachricht | send tell write forward | email mail | call phone ring dial
     | photo picture pic selfie | book reserve reservation | order buy purchase | find search lookup
     | directions navigate navigation route guide | remind reminder | remove delete erase | create add new
-    | price cost quote worth | stock share | shopping grocery | music song | light lamp | define meaning mean
+    | price cost quote worth | stock share | shopping grocery | music song track tune
+    | drink beverage | light lamp | define meaning mean
     | parcel package shipment | television tv | car vehicle"""
 )
 # ISO 639 and ISO 4217 codes that do not begin like their English names.

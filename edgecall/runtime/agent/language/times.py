@@ -19,7 +19,7 @@ _DAY = rf"today|tonight|tomorrow|(?:(?:next|this) )?(?:{'|'.join(_WEEKDAYS)})"
 WHEN = re.compile(rf"\b(?:(?:{_DAY}) (?:at )?)?(?:{_TIME})(?: (?:on )?(?:{_DAY}))?\b", re.I)
 _TIMELY = re.compile(
     rf"\d|\b(?:{_HOUR}|{_DAY}|{_MONTH}|noon|midday|midnight|now|asap|yesterday|morning|afternoon|evening|night|week\w*"
-    r"|months?|years?|days?|hours?|minutes?|(?:lunch|dinner|bed)(?:time)?|breakfast|sun(?:set|rise)|after|before|when)\b",
+    r"|months?|years?|days?|hours?|minutes?|(?:lunch|dinner|bed) ?time|sun(?:set|rise)|after|before|when)\b",
     re.I,
 )
 _WRITTEN = re.compile(
@@ -38,8 +38,9 @@ _IN = re.compile(r"\b\w+ (?:days?|weeks?)\b", re.I)
 _AHEAD = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "today": 0, "tonight": 0, "this ": 0}
 
 
-def is_timely(text: str) -> bool:
-    return bool(_TIMELY.search(text))
+def is_timely(text: str, *, of_day: bool = False) -> bool:
+    """Whether words tell when; with `of_day`, more closely than "tonight" does."""
+    return bool(_TIMELY.search(re.sub(_DAY, "", text.lower()) if of_day else text))
 
 
 def spans(text: str) -> list[tuple[int, int]]:

@@ -30,6 +30,20 @@ _WISH = r"(?:want|wanted|prefer|needs?|needed|would|could|can|should|please|wond
 _STATE = r"(?:is|are|am|love|like|hate|own|works?|looks?|sounds?|seems?) "
 _COMPLAINT = r"(?:too|not|no|isnt|arent|cant|still|out|low|empty|missing|time|mood|go|going|\d+) "
 _PAST = r"(?:was|were|had|did|already|yesterday|ago|sent|went|took|bought|got|made|ran|told|paid|\w{2,}[^e ]ed) "
+_ENQUIRING = (
+    "me ",
+    "us ",
+    "see ",
+    "check ",
+    "know ",
+    "ask ",
+    "out ",
+    "test ",
+    "wonder ",
+    "wondering ",
+    "nice ",
+    "great ",
+)
 _PATTERNS: list[tuple[Mood, str]] = [
     ("remark", rf"{_OPENING}(?=(?:im|its) |{_SUBJECT}(?:\w+ ){{0,5}}{_STATE}|(?:\w+ ){{1,2}}(?:is|are) )"
                rf"(?!.*\b(?:{_WISH}|{_COMPLAINT}))"),
@@ -38,6 +52,7 @@ _PATTERNS: list[tuple[Mood, str]] = [
                  r"(?=(?:who|whos|why|when|how|hows|what|whats|which|where|is|are|was|were|did|does|has) |do i )"),
     ("conditional", rf"{_OPENING}(?:only )?(?:if|unless) (?!you|its (?:not|ok|possible)|possible|so )"),
     ("conditional", r"\b(?:only if|unless|as long as) "),
+    ("conditional", rf"(?<= )(?<!{')(?<!'.join(_ENQUIRING)})(?:if|when|once|as soon as) (?!you|possible|thats|its ok)"),
     ("negated", r"(?<!why )\b(?:dont|do not|never|shouldnt|mustnt|no need|no longer|neednt|rather not|not to) "
                 r"(?!(?:forget|let me forget|know|mind|have(?! to)|care|worry|see|understand|remember) )"),
     ("negated", r"\b(?:(?:should|must|lets|better|please) not|you didnt|didnt (?:ask|say|want)|no reason to) "),

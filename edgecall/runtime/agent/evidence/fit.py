@@ -1,0 +1,114 @@
+"""Whether some of the user's words can be a value at all. A model that lacks one copies any word that is near."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from edgecall.runtime.agent.evidence.slots import Slot
+from edgecall.runtime.agent.language import times
+from edgecall.runtime.agent.language.lexicon import (
+    ACTING_VERBS,
+    ARTICLES,
+    LIGHT_VERBS,
+    SOMETIME,
+    VAGUE,
+    listed,
+    synonyms,
+)
+from edgecall.runtime.agent.language.utterance import Utterance, Word
+from edgecall.runtime.wire.numbers import numbers
+
+_DEGREES = listed("im its too so very feeling")
+_PLACING = listed("in at for to of from near about under and is")  # a place or a person often follows
+_NO_MESSAGE = listed("for with about it that this")  # a message seldom begins so
+_UNPLACED = 0.7  # the probability that a place or a person needs where nothing in the sentence marks it as one
+
+
+def suits(said: Utterance, slot: Slot, words: range, chance: float) -> bool:
+    inside, text = said.words[words.start : words.stop], said.spelling(words)
+    before = said.words[words.start - 1].folded if words.start else ""
+    if is_empty(slot, inside) or (slot.direction and before in ("from", "to") and before != slot.direction):
+        return False
+    if inside[0].quote:
+        return True
+    if slot.prose:
+        return _is_message(said, slot, words)
+    if slot.timely:
+        return said.foreign or _is_time(said, slot, words)
+    if slot.coded:
+        return len(words) == 1 or bool(re.search(r"\d|^[!-~]+$|^[A-Z ]+$", text))
+    if times.WHEN.fullmatch(text):
+        return False
+    return not text.islower() or said.foreign or _is_in_place(said, slot, words, chance)
+
+
+def is_empty(slot: Slot, words: Sequence[Word], *, strict: bool = True) -> bool:
+    """Whether words only stand in for a value, as "something" does, or "a drink" where a drink's name is wanted.
+
+    Unless `strict`, as for an answer, it takes the names of the tool and its arguments to make a word empty.
+    """
+    if any(word.quote or _is_name(slot, word) for word in words):
+        return False
+    kinds, vague = slot.names, VAGUE | ARTICLES
+    if strict and not slot.prose:
+        kinds, vague = slot.kinds, vague if slot.timely else vague | SOMETIME
+        words = [words[0], *itertools.takewhile(lambda word: word.folded != "for", words[1:])]  # "a song for the road"
+    counts = strict and not (slot.prose or slot.timely or slot.coded)
+    hollow = [
+        word.folded in vague
+        or not kinds.isdisjoint(synonyms(word.stem))
+        or (counts and word.text.isalpha() and any(numbers(word.text)))
+        for word in words
+    ]
+    if slot.prose and not any(hollow):
+        return False
+    small = [word.filler or (word.stem in LIGHT_VERBS | ACTING_VERBS and any(hollow)) for word in words]
+    return all(one or other for one, other in zip(hollow, small, strict=True))
+
+
+def _is_name(slot: Slot, word: Word) -> bool:
+    """Whether its spelling sets a word apart from the common one, as with "Will", "US" and "thé"."""
+    if not word.text.replace("’", "").isascii():
+        return True
+    if not word.start or word.folded in ("i", "im", "ill", "id") or word.stem in slot.names:
+        return False
+    return (word.text.istitle() and len(word.text) > 1) or (word.text.isupper() and (slot.coded or len(word.text) < 4))
+
+
+def _is_message(said: Utterance, slot: Slot, words: range) -> bool:
+    """Not the very words that ask for a message, nor such as "for me, right away"."""
+    inside = said.words[words.start : words.stop]
+    naming = next((at for at, word in enumerate(said.words) if not slot.names.isdisjoint(synonyms(word.stem))), None)
+    lead = said.text[said.words[words.start - 1].start : inside[0].start].lower() if words.start else ""
+    aside = inside[0].folded in _NO_MESSAGE and not re.search("saying|that|:", lead)
+    if aside and (inside[0].folded in ("for", "with") or len(inside) == 1):
+        return False
+    return naming not in words and inside[-1].folded != "to"
+
+
+def _is_time(said: Utterance, slot: Slot, words: range) -> bool:
+    text = said.spelling(words)
+    if text.isdigit() and (other := times.WHEN.search(said.text)) and words.start not in said.between(*other.span()):
+        return False
+    corrects = any(start in words[1:] for start in said.corrections)
+    return times.is_timely(text, of_day=slot.key == "time") and not corrects
+
+
+def _is_in_place(said: Utterance, slot: Slot, words: range, chance: float) -> bool:
+    """Whether words with no capital stand where such a value can."""
+    earlier = [word.folded for word in said.words[max(0, words.start - 2) : words.start]]
+    before, first = earlier[-1] if earlier else "", said.words[words.start]
+    after = [word for word in said.words[words.stop : words.stop + 1] if word.clause == said.words[words[-1]].clause]
+    if not slot.introductions and _DEGREES & {before, first.folded}:
+        return False  # "I'm thirsty" and "too quiet" tell a state
+    if not slot.definite:
+        return True
+    if before in ("a", "an") or earlier == ["for", "my"]:
+        return earlier[0] == "to" or bool(after and after[0].stem in slot.names)
+    if len(words) == 1 and after and after[0].folded == "the" and before in ("", "you", "please", "to"):
+        return False  # a verb, as in "dim the lights"
+    return (
+        chance >= _UNPLACED
+        or not _PLACING.isdisjoint(earlier)
+        or any(w.stem in slot.about or w.folded == "and" for w in after)
+    )
