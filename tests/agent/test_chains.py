@@ -54,6 +54,8 @@ def test_a_chain_goes_on_after_a_question():
     [
         ("Get the forecast for Oslo and send Ana a note with the temperature", "temperature: -4"),
         ("Check the forecast for Oslo, then send it to Ana in a note", "temperature: -4, sky: clear"),
+        ("Get the forecast for Oslo and let Ana know the temperature", "temperature: -4"),
+        ("Tell Ana what the forecast for Oslo is", "temperature: -4, sky: clear"),
         ("Send Ana the forecast for Oslo", "temperature: -4, sky: clear"),
     ],
 )
@@ -96,7 +98,7 @@ def test_a_result_alone_starts_nothing(result, obeyed):
 
 
 def test_the_model_may_go_on_with_what_the_user_did_ask_for():
-    reply, _ = after("Cold.", "Forecast for Oslo and for Rome", call("get_forecast", city="Rome"))
+    reply, _ = after("Cold.", "Forecast for Oslo, Rome", call("get_forecast", city="Rome"))
     assert made(reply) == [("get_forecast", {"city": "Rome"})]
 
 

@@ -111,6 +111,13 @@ def test_a_model_without_tool_tokens_has_its_second_try_begun_for_it():
     assert model.last_prompt.endswith('{"name": "get_forecast", "arguments": {"city":')
 
 
+def test_half_of_a_request_is_not_done():
+    words, rome = "Forecast for Oslo and for Rome", call("get_forecast", city="Rome")
+    assert len(Agent(Scripted(OSLO, rome), TOOLS).plan(words).calls) == 2
+    assert Agent(Scripted(OSLO, "No.", repeat=True), TOOLS).plan(words).kind == "declined"
+    assert Agent(Scripted(OSLO, "No."), TOOLS).plan("Forecast for Oslo and hurry").kind == "call"
+
+
 def test_a_part_that_the_model_forgot_is_put_to_it_alone():
     model = Scripted(SAFE, OSLO)
     assert [each.name for each in Agent(model, TOOLS).plan("Open the safe and get the forecast for Oslo").calls] == [

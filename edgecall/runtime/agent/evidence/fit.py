@@ -20,11 +20,12 @@ from edgecall.runtime.wire.numbers import numbers
 
 _DEGREES = listed("im its too so very feeling")
 _PLACING = listed("in at for to of from near about under and is")  # a place or a person often follows
-_NO_MESSAGE = listed("for with about it that this")  # a message seldom begins so
-_UNPLACED = 0.7  # the probability that a place or a person needs where nothing in the sentence marks it as one
+_NO_MESSAGE = listed("for with about it that this back")  # a message seldom begins so
+_PARTICLES = listed("on off up down out back over")
+_BEFORE_A_TIME = listed("half quarter next early late around on")
 
 
-def suits(said: Utterance, slot: Slot, words: range, chance: float) -> bool:
+def suits(said: Utterance, slot: Slot, words: range) -> bool:
     inside, text = said.words[words.start : words.stop], said.spelling(words)
     before = said.words[words.start - 1].folded if words.start else ""
     if is_empty(slot, inside) or (slot.direction and before in ("from", "to") and before != slot.direction):
@@ -36,10 +37,12 @@ def suits(said: Utterance, slot: Slot, words: range, chance: float) -> bool:
     if slot.timely:
         return said.foreign or _is_time(said, slot, words)
     if slot.coded:
+        if text.islower() and any(numbers(text)) and text.isalpha():
+            return False
         return len(words) == 1 or bool(re.search(r"\d|^[!-~]+$|^[A-Z ]+$", text))
-    if times.WHEN.fullmatch(text):
+    if times.WHEN.fullmatch(text) or (not words.start and inside[0].folded in ("i", "im")):
         return False
-    return not text.islower() or said.foreign or _is_in_place(said, slot, words, chance)
+    return not text.islower() or said.foreign or _is_in_place(said, slot, words)
 
 
 def is_empty(slot: Slot, words: Sequence[Word], *, strict: bool = True) -> bool:
@@ -90,25 +93,35 @@ def _is_time(said: Utterance, slot: Slot, words: range) -> bool:
     text = said.spelling(words)
     if text.isdigit() and (other := times.WHEN.search(said.text)) and words.start not in said.between(*other.span()):
         return False
+    first = said.words[words.start]
+    if not (first.filler or first.folded in _BEFORE_A_TIME or times.is_timely(first.text) or any(numbers(first.text))):
+        return False
     corrects = any(start in words[1:] for start in said.corrections)
     return times.is_timely(text, of_day=slot.key == "time") and not corrects
 
 
-def _is_in_place(said: Utterance, slot: Slot, words: range, chance: float) -> bool:
+def _is_in_place(said: Utterance, slot: Slot, words: range) -> bool:
     """Whether words with no capital stand where such a value can."""
-    earlier = [word.folded for word in said.words[max(0, words.start - 2) : words.start]]
-    before, first = earlier[-1] if earlier else "", said.words[words.start]
-    after = [word for word in said.words[words.stop : words.stop + 1] if word.clause == said.words[words[-1]].clause]
-    if not slot.introductions and _DEGREES & {before, first.folded}:
+    first, last = said.words[words.start], said.words[words[-1]]
+    before = [word for word in said.words[max(0, words.start - 2) : words.start] if word.clause == first.clause]
+    earlier = ["", "", *(word.folded for word in before)][-2:]
+    if earlier[1] in ("i", "we") or last.text in ("to", "the", "a", "of", "for"):
+        return False
+    if not slot.introductions and _DEGREES & {earlier[1], first.folded}:
         return False  # "I'm thirsty" and "too quiet" tell a state
     if not slot.definite:
         return True
-    if before in ("a", "an") or earlier == ["for", "my"]:
-        return earlier[0] == "to" or bool(after and after[0].stem in slot.names)
-    if len(words) == 1 and after and after[0].folded == "the" and before in ("", "you", "please", "to"):
-        return False  # a verb, as in "dim the lights"
-    return (
-        chance >= _UNPLACED
-        or not _PLACING.isdisjoint(earlier)
-        or any(w.stem in slot.about or w.folded == "and" for w in after)
+    after = said.words[words.stop : words.stop + 3]
+    describes = any(
+        word.stem in slot.about for word in (*after[: 3 if after and after[0].folded == "and" else 1], last)
+    )
+    if len(words) == 1 and (first.stem in ACTING_VERBS or first.folded in _PARTICLES) and earlier[1] not in ARTICLES:
+        return False  # "dim lights"
+    if earlier[1] in ("a", "an") or earlier == ["for", "my"]:
+        return earlier[0] == "to" or describes
+    if describes or not _PLACING.isdisjoint([*earlier, first.folded]) or earlier[1] in ARTICLES:
+        return True
+    follows = bool(before) and (not before[-1].filler or before[-1].folded in ("tell", "let"))  # "weather nairobi"
+    return (follows and not last.folded.endswith("ing") and last.folded not in _PARTICLES) or len(said.words) == len(
+        words
     )

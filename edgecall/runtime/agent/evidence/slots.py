@@ -12,10 +12,12 @@ from edgecall.runtime.wire.records import Declaration
 from edgecall.runtime.wire.relevance import words
 from edgecall.runtime.wire.schema import ANY, Shape
 
+_MOST_CHOICES = 16
 _PROSE = listed("body text message msg content note description comment subject question prompt reason summary phrase")
 _TIMES = listed("time when date datetime deadline due")
 _CODES = listed("code id ref reference plate no number symbol ticker pin")
-_DEFINITE = listed("location city town place room area destination address recipient contact person name")
+_PLACES = listed("location city town place room area")
+_DEFINITE = _PLACES | listed("destination address recipient contact person name")
 _LABELS = listed("name label title")
 _ORIGINS = listed("from origin source src departure")
 _DESTINATIONS = listed("to dest destination target recipient arrival payee")
@@ -104,8 +106,13 @@ class Slot:
 
     @cached_property
     def kinds(self) -> frozenset[str]:
-        """The stems by which the tool is described, short of any examples."""
-        return self.names.union(words(_EXAMPLES.split(self.tool.description)[0]))
+        """The stems by which the tool and its arguments are described, short of any examples, and their choices."""
+        shapes = self.tool.shape.properties.values()
+        heads = [
+            head for shape in shapes if " or " not in (head := _EXAMPLES.split(shape.description)[0].split(",")[0])
+        ]
+        choices = [str(value) for shape in shapes for value in shape.enum[:_MOST_CHOICES]]
+        return self.names.union(words(" ".join([_EXAMPLES.split(self.tool.description)[0], *heads, *choices])))
 
     @cached_property
     def counting(self) -> bool:
@@ -125,6 +132,11 @@ class Slot:
     def definite(self) -> bool:
         """Whether it takes one particular place or person."""
         return not _DEFINITE.isdisjoint(self.name)
+
+    @cached_property
+    def located(self) -> bool:
+        """Whether it says where something is done."""
+        return self.free_text and not self.direction and not _PLACES.isdisjoint(self.name[-1:])
 
     @cached_property
     def coded(self) -> bool:

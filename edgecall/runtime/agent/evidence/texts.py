@@ -30,7 +30,7 @@ _MOST_COMPARED = 400  # words; a slip is not looked for in a longer text
 def support(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
     if places := list(source.said.find(value)):
         places.sort(key=lambda words: (not source.is_free(words), source.distance(words.start)))
-        return next(filter(None, (_copied(source, slot, value, words, chance) for words in places[:4])), None)
+        return next(filter(None, (_copied(source, slot, value, words) for words in places[:4])), None)
     if times.is_written(value):
         meant = source.said.text if all(word.meant for word in source.said.words) else _meant_text(source)
         return Support(value, _when(source)) if times.says(meant, value, source.facts) else None
@@ -52,7 +52,9 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     """The one text that is introduced as an argument's; or, unless `by_name`, the one time or quotation for it."""
     said = source.said
     found = [(words, said.spelling(words)) for words in itertools.islice(_introduced(source, slot), 2)]
-    if not by_name and slot.timely and not slot.formatted:
+    if not found and slot.located:
+        found = [(words, said.spelling(words)) for words in itertools.islice(_places(source, slot, by_name), 2)]
+    elif not by_name and slot.timely and not slot.formatted:
         found = [(said.between(*match.span()), match[0]) for match in times.WHEN.finditer(said.text)]
     elif not by_name and slot.prose and (quoted := [at for at, word in source.free_words() if word.quote]):
         found = list({said.quotation(at) for at in (quoted[0], quoted[-1])})
@@ -86,6 +88,18 @@ def _is_plain(source: Source, slot: Slot, at: int) -> bool:
     return at not in source.taken and word.clause == before.clause and not small and not word.text.isdigit()
 
 
+def _places(source: Source, slot: Slot, by_name: bool) -> Iterator[range]:
+    """What follows "in" to the end of the call's clause. With `by_name`, it ends like "in the living room"."""
+    said = source.said
+    clause = said.clauses[said.words[source.near].clause] if said.words else range(0)
+    for at in (at for at in clause[-6:-1] if said.words[at].folded == "in"):
+        words = range(at + 1 + (said.words[at + 1].folded in ("the", "my")), clause.stop)
+        words = words[:-1] if words and said.words[words[-1]].folded == "please" else words
+        plain = words and all(_is_plain(source, slot, each) for each in words[:-1] or words)
+        if plain and (not by_name or said.words[words[-1]].folded in slot.name) and suits(said, slot, words):
+            yield words
+
+
 def _is_label(source: Source, slot: Slot, at: int) -> bool:
     """As "egg" is in "a three minute egg timer"."""
     after_a_value = at > 0 and (at - 1 in source.taken or source.said.words[at - 1].folded in ARTICLES)
@@ -97,7 +111,7 @@ def _ends_name(source: Source, at: int) -> bool:
     return word.clause != source.said.words[at - 1].clause or word.folded in ("to", "from", "for", "at", "please")
 
 
-def _copied(source: Source, slot: Slot, value: str, found: range, chance: float) -> Support | None:
+def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | None:
     """A value that stands in the text, with its ends put right."""
     said = source.said
     if slot.prose and said.words[found.start].quote and len((quotation := said.quotation(found.start))[0]) > len(found):
@@ -107,7 +121,7 @@ def _copied(source: Source, slot: Slot, value: str, found: range, chance: float)
         words = words[1:]
     while words and words[-1] in source.taken:
         words = words[:-1]
-    if not words or not source.is_free(words) or not suits(said, slot, words, chance):
+    if not words or not source.is_free(words) or not suits(said, slot, words):
         return None
     faithful = words == found and all(sign in said.text for sign in _SIGNS.findall(value))
     return Support(value if faithful else said.spelling(words), frozenset(words))
@@ -168,7 +182,7 @@ def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: 
             if source.is_free(words) and (rooted or matcher.quick_ratio() + named >= best):
                 alike = max(matcher.ratio() + named, _ALIKE * rooted)
                 best, place = (alike, words) if alike >= best else (best, place)
-    if not place or not (found := _copied(source, slot, said.spelling(place), place, chance)):
+    if not place or not (found := _copied(source, slot, said.spelling(place), place)):
         return None
     mended = chance >= SURE and best >= 0.9 and len(parts) == 1 and value.isalpha() and not value.isupper()
     return found._replace(value=value) if mended else found
@@ -178,9 +192,15 @@ def _rearranged(source: Source, slot: Slot, value: str, parts: list[Word]) -> Su
     """The user's words in another form or order, such as light.kitchen for "the kitchen light"."""
     places = {word.stem: at for at, word in source.free_words()}
     needed = [part.stem for part in parts if (part.folded not in _GRAMMAR if slot.prose else not part.filler)]
-    if len(parts) < 2 or not needed or is_empty(slot, parts) or not all(stem in places for stem in needed):
+    if (
+        len(needed) < 2 - slot.prose
+        or len(parts) < 2
+        or is_empty(slot, parts)
+        or not all(stem in places for stem in needed)
+    ):
         return None
-    return Support(value, frozenset(places[stem] for stem in needed))
+    found = frozenset(places[stem] for stem in needed)
+    return Support(value, found) if slot.prose or suits(source.said, slot, range(min(found), max(found) + 1)) else None
 
 
 def _transcribed(source: Source, slot: Slot, value: str, chance: float) -> Support | None:

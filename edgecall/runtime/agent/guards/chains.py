@@ -6,7 +6,7 @@ place of the words that refer to it. Text is written as a blank, and filled in o
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from edgecall.runtime.agent.evidence.slots import arguments_of
@@ -25,10 +25,11 @@ _LONGEST = 1000  # characters of a request that is looked through for references
 _MOST_CLAUSES = 8
 _MOST_WORDS = 24  # in a request that is looked through for a look-up inside it
 _OUTCOME = r"(?:result(?:ing \w+)?|outcome|answer|output|number|value|figure|total|amount|reading|score)"
+_MEASURE = "percentage|level|price|temperature|count|status|name|address|time|code|size|balance|degrees|quote|roll"
 _END = r"\b(?! (?:of|in|for|at)\b(?! here| minutes))"
 # The surest first. A group `noun` says which part of the result is meant.
 _EXPLICIT = re.compile(
-    rf"\b(?:that|as|this) (?:many|much)\b|\b(?:the|that|its)(?: same)? {_OUTCOME}\b(?! of\b)"
+    rf"\b(?:that|as|this) (?:many|much|long|number of)\b|\b(?:the|that|its)(?: same)? {_OUTCOME}\b(?! of\b)"
     r"|\b(?:what(?:ever)?|however \w+)(?: \w+)? (?:comes? up|came up|(?:you|i) (?:get|got|\w+ed|roll)|it \w+(?: on)?)\b"
     r"|\bwhat(?:ever)? (?:\w+ )?(?:that|it) is\b|(?<=know )how \w+ it is\b"
     r"|\b(?:the|that) same(?: (?!as\b|in\b)(?P<noun>\w+))?\b"
@@ -38,20 +39,23 @@ _EXPLICIT = re.compile(
     re.I,
 )
 _SUREST = re.compile("many|much|result|outcome|what", re.I)
-_NOUN = re.compile(rf"\b(?:the|that|its)(?: current| latest)? (?P<noun>\w+){_END}", re.I)
+_NOUN = re.compile(
+    rf"\b(?:the|that|this|its)(?: current| latest| exact)? (?P<noun>\w+)(?: (?:{_MEASURE})\b)?+{_END}", re.I
+)
+# What a message is to say, if it is not quoted and comes after a look-up.
+_TOPIC = re.compile(r"(?<!\bto )\b(?:(?:what|how)\b.*?|(?:the|its|my) \w+(?: \w+)??)(?= to \w|\W*$)", re.I)
 _PRONOUN = re.compile(
     r"(?:^(?:(?:and|then|also|please|now) )*\w+(?: me| [A-Z]\w+)?|\b(?:if|whether|to|with|for|at|as|on|about)) "
     r"(?P<at>it|that|this|there)\b(?!(?:['’]s| is) (?:\w+ing|.* in )| (?:i|we|he|she|you|the|my)\b)"
     r"|(?P<end>\b(?:there|it|that)(?=\W*$))"
 )
+_TELL = re.compile(
+    r"(?i)\W*(?:(?:please|(?:can|could|would) you) )*(?:tell(?! \w+ to )|let(?= (?:my )?\w+ know)) "
+    r"(?!me |us |if |whether )(?P<whom>(?:my )?\w+) ?(?:know ?)?"
+)
 # "Tell Max what the price is" asks for a look-up, and for a message with its result.
-_TELLING = re.compile(
-    r"(?i)\W*(?:(?:please|(?:can|could|would) you) )*(?:tell|let) (?!me |us )(?P<whom>(?:my )?\w+) (?:know )?"
-    r"(?P<what>(?:what|how) (?!a |you |i |we ).*)"
-)
-_MEASURES = frozenset(
-    stems("percentage level price temperature count status name address time code size balance degrees quote")
-)
+_TELLING = re.compile(rf"{_TELL.pattern}(?P<what>(?:what|how) (?!a |you |i |we ).*)")
+_MEASURES = frozenset(stems(_MEASURE))
 _DETERMINERS = listed("the my a an")
 _AFTER_A_PHRASE = listed("to a an as please")
 _NOT_IN_A_PHRASE = listed("is are was will has looks")
@@ -88,7 +92,7 @@ def split(said: Utterance, naming: Naming, tools: Mapping[str, Tool]) -> Chain |
     if not said.words or said.withdrawal is not None or len(said.text) > _LONGEST:
         return None
     if (told := _TELLING.fullmatch(said.text)) and any(map(naming.writes, tools)):
-        return Chain(told["what"], [Link(f"Send {told['whom']} a message:", "", "")])
+        return Chain(told["what"], [_message_to(told["whom"], "")])
     found: list[_Reference] = []
     for clause in said.clauses[1:_MOST_CLAUSES]:
         source = naming.best(said.words[found[-1].clause if found else 0 : clause.start], HINTED)
@@ -103,27 +107,40 @@ def split(said: Utterance, naming: Naming, tools: Mapping[str, Tool]) -> Chain |
         Link(_opening(said.text[start : each.start]), each.noun, said.text[each.end : end])
         for each, (start, end) in zip(found, edges, strict=True)
     ]
+    if any(map(naming.writes, tools)):
+        links = [_message_to(told["whom"], each.noun) if (told := _TELL.match(each.before)) else each for each in links]
     return Chain(alone(said, range(found[0].clause)), links)
 
 
-def fill(link: Link, results: Sequence[Any], *, as_text: bool) -> Filled | None:
-    """A link as a request, if it is clear which value it means. `as_text` says that its tool takes any words."""
+def fill(link: Link, results: Sequence[Any], hints: Collection[str], *, as_text: bool) -> Filled | None:
+    """A link as a request, if it is clear which value it means.
+
+    `hints` are the stems of its tool's arguments, and `as_text` says that one of them takes any words.
+    """
     if any(isinstance(result, dict) and result.get("error") for result in results):
         return None
     found = list(leaves(list(results)))
     named = [(key, value) for key, value in found if set(stems(key)) & set(stems(link.noun))]
     numeric = [(key, value) for key, value in found if not isinstance(value, str)]
+    spoken_of = [(key, value) for key, value in numeric if {"result", *hints}.intersection(stems(key))]
     whole = [("", ", ".join(_labelled(*each) for each in found))] if as_text and found else []
-    choice = next((each for each in (named, found, *([] if as_text else [numeric]), whole) if len(each) == 1), None)
+    choice = next(
+        (each for each in (named, found, *([] if as_text else [numeric, spoken_of]), whole) if len(each) == 1), None
+    )
     if choice is None:
         return None
     key, value = choice[0]
     written = BLANK if as_text or isinstance(value, str) else value
-    noun = f"{link.noun} " if link.noun and written is value else ""
+    noun = f"{link.noun} " if written is value and not set(hints).isdisjoint(stems(link.noun)) else ""
     shown = f'"{written}"' if as_text else f"{noun}{written}"
     text = value if isinstance(value, str) else _labelled(key, value)
     after = re.sub("^['’]s\\b", " is", link.after)
     return Filled(f"{link.before.rstrip()} {shown}{after}".strip(), written, value, text)
+
+
+def _message_to(whom: str, noun: str) -> Link:
+    """A model does not take "tell Max" for a message, and nor do the tools' words."""
+    return Link(f"Send {whom} a message:", noun, "")
 
 
 def _labelled(key: str, value: Any) -> str:
@@ -149,6 +166,10 @@ def _reference(said: Utterance, clause: range, naming: Naming, source: Tool | No
     elif looked_up:  # after "turn on the light", "it" is the light
         matches += [match for match in _NOUN.finditer(text) if _is_outcome(match["noun"], naming, source)]
         matches += _PRONOUN.finditer(text)
+        if naming.writes(writer := naming.best(words, HINTED)) or _TELL.match(_opening(text)):
+            matches += [
+                m for m in _TOPIC.finditer(text) if naming.weights.get(writer, {}).keys().isdisjoint(stems(m[0]))
+            ]
     for match in matches:
         left, right = match.span("at" if match.groupdict().get("at") else 0)
         if left or not text.startswith(" is ", right):  # "the name is Ito" gives a value
@@ -157,7 +178,9 @@ def _reference(said: Utterance, clause: range, naming: Naming, source: Tool | No
 
 
 def _is_outcome(noun: str, naming: Naming, source: Tool | None) -> bool:
-    return not _MEASURES.union(naming.weights[source.name] if source else ()).isdisjoint(stems(noun))
+    """Whether a noun phrase speaks of a result."""
+    known = _MEASURES.union(naming.weights[source.name] if source else ())
+    return not known.isdisjoint(stems(noun))
 
 
 def _looks_up(said: Utterance, source: Tool | None) -> bool:

@@ -56,9 +56,9 @@ class Dialogue:
         turning = bool(answers.opening(answers.TURNING, whole))
         fragment = not said or said[0].folded in ("the", "to", "in", "at") or text.istitle()
         if slot.prose:
-            possible = named and (turning or question or command) and not answers.opening(answers.TELLING, text)
+            possible = bool(named) and (turning or question or command) and not answers.opening(answers.TELLING, text)
         else:
-            possible = question or (not fragment and (named or command))
+            possible = question or (not fragment and (bool(named) or command))
         if not possible or (named == call.name and not question) or (slot.prose and named == call.name):
             return None
         step = self._planner.afresh(writer, messages, text)

@@ -57,7 +57,9 @@ class Doubts:
         idle = all(said.words[at].mood == "question" and said.words[at].text.islower() for at in each.words)
         more = len(self._names) > 1 or (not said.foreign and sum(not word.filler for word in self.left) > 2)
         least = _WITHOUT_A_VALUE if idle and not said.foreign else _AMONG_OTHERS if more else _ALONE
-        return not each.lacking and each.chances[""] >= least
+        if each.lacking:  # which only leads to a question
+            return len(self._names) == 1 and each.chances[""] >= _WITHOUT_A_VALUE
+        return each.chances[""] >= least
 
     def _is_still_due(self, each: Checked) -> bool:
         """Whether the user's own words ask for a call that the model wrote after it saw results."""

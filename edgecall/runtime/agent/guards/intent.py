@@ -23,7 +23,7 @@ _REASONS = {
 
 def refusal(naming: Naming, tool: Tool, calls: Sequence[Call], said: Sequence[Word], clause: int) -> str | None:
     """Why the words forbid a call. `said` leaves out free text, and `calls` are all those asked for in its `clause`."""
-    barring = {"negated", "conditional", "past"}
+    barring = {"negated", "past"} if reads(tool) else {"negated", "past", "conditional"}
     if reads(tool) is False:
         barring |= {"question", "remark"}
     elif not reads(tool) and any(word.folded in ("who", "why") for word in said[:2]):

@@ -34,7 +34,8 @@ class Links:
             (name for name in scores if scores[name] >= HINTED and name not in spent), key=lambda n: -scores[n]
         )
         as_text = bool(named) and self._naming.writes(named[0])
-        filled = chains.fill(link, [result.content for result in results], as_text=as_text)
+        hints = self._naming.weights[named[0]] if named else {}
+        filled = chains.fill(link, [result.content for result in results], hints, as_text=as_text)
         step = filled and self._with_result(self._planner.afresh(writer, messages, filled.request), filled)
         # Without a word for the tool, it takes another of the user's values, as in "let Ana know the number".
         if step and all(c.name in named or (c.name not in spent and len(c.arguments) > 1) for c in step.calls):

@@ -14,7 +14,7 @@ from edgecall.runtime.agent.guards.inspector import Inspector
 from edgecall.runtime.agent.language.lexicon import VAGUE
 from edgecall.runtime.agent.language.utterance import Word
 from edgecall.runtime.agent.naming import HINTED, Naming, Part, alone
-from edgecall.runtime.agent.records import Options, Step
+from edgecall.runtime.agent.records import Objection, Options, Step
 from edgecall.runtime.agent.toolbox import OnText, Toolbox
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.wording import spoken
@@ -134,12 +134,30 @@ class Planner:
     ) -> Step:
         """With calls for the parts that name a tool in words which the step does not account for."""
         left_out = [part for part in parts if self._naming.best(self._left(step, grounds, part.words)) == part.tool]
-        if not left_out or not writer.options.parallel:
+        if not writer.options.parallel:
             return step
+        if not left_out:
+            return self._with_afterthought(writer, messages, grounds, step)
         more = self._by_parts(writer, messages, grounds, left_out)
         # Without an "and", the words may only be a reason, as in "no music, so turn on the radio".
         listed = all(grounds.said.words[part.words.start].folded in ("and", "then") for part in left_out)
         return (more and (listed or self._is_sound(more)) and _joined([step, more])) or step
+
+    def _with_afterthought(self, writer: Writer, messages: Sequence[Message], grounds: Grounds, step: Step) -> Step:
+        """A last "and a latte" or "and in Rome" that no call accounts for is done too, or else nothing is."""
+        clause = grounds.said.clauses[-1]
+        words = grounds.said.words[clause.start : clause.stop]
+        left = [word for word in self._left(step, grounds, clause) if word.folded not in VAGUE]
+        ignored = left and all(word.filler or word.start in step.unexplained for word in words)
+        if not (ignored and clause.start and words[0].folded == "and" and words[1:]):
+            return step
+        elliptic = words[1].folded in ("in", "to", "for")
+        lead = f"{spoken(step.calls[-1].name)} " * elliptic
+        more = self.afresh(writer, messages, lead + alone(grounds.said, clause))
+        if self._is_sound(more) and more.confidence >= _SURE:
+            return _joined([step, more]) or step
+        thing = elliptic or words[1].folded in ("a", "an") or not any(word.text.islower() for word in left)
+        return replace(step, objections=(Objection("The calls leave out the end of the request."),)) if thing else step
 
     def _wishes(self, grounds: Grounds, parts: Sequence[Part]) -> list[Part]:
         """The parts that can be put to the model by themselves: none, if one qualifies another."""

@@ -51,7 +51,8 @@ READING_VERBS = stems(
 ACTING_VERBS = stems(
     """set turn switch start stop add put create make send book order buy pay play open close lock unlock delete remove
     cancel call print move run change update submit schedule reserve transfer take record log enable disable toggle
-    release renew sell tune control adjust arm launch request raise register"""
+    release
+    renew sell dim brighten kill shut flip pass drop shoot tune control adjust arm launch request raise register"""
 )
 COMMITTING_VERBS = stems("buy sell order book reserve pay transfer")
 UNDOING_VERBS = stems(
@@ -79,7 +80,7 @@ _SYNONYMS = _groups(
     | message text sms mensaje nachricht | send tell write forward | email mail | call phone ring dial
     | photo picture pic selfie | book reserve reservation | order buy purchase | find search lookup
     | directions navigate navigation route guide | remind reminder | remove delete erase | create add new
-    | price cost quote worth | stock share | shopping grocery | music song track tune
+    | price cost quote worth | stock share | shopping grocery | music song track tune playlist
     | drink beverage | light lamp | define meaning mean
     | parcel package shipment | television tv | car vehicle"""
 )

@@ -40,7 +40,7 @@ _AHEAD = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "today": 0, "
 
 def is_timely(text: str, *, of_day: bool = False) -> bool:
     """Whether words tell when; with `of_day`, more closely than "tonight" does."""
-    return bool(_TIMELY.search(re.sub(_DAY, "", text.lower()) if of_day else text))
+    return bool(_TIMELY.search(re.sub(f"{_DAY}|morning|afternoon|evening|night", "", text.lower()) if of_day else text))
 
 
 def spans(text: str) -> list[tuple[int, int]]:

@@ -26,24 +26,13 @@ _CONTRACTED = frozenset(
 # group `at`, to the end of the clause. A later pattern overrides an earlier one.
 _OPENING = r"^(?:(?:and|then|also|but|so|oh|um|uh|hey|ok|okay|well|just|please|actually|now) )*+"
 _SUBJECT = r"(?:i|we|he|she|they|it|my|our|his|her|their|the|that|someone|somebody|yesterday|last|earlier) "
-_WISH = r"(?:want|wanted|prefer|needs?|needed|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
+_WISH = (
+    r"(?:want|wanted|prefer|ready|needs?|needed|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
+)
 _STATE = r"(?:is|are|am|love|like|hate|own|works?|looks?|sounds?|seems?) "
 _COMPLAINT = r"(?:too|not|no|isnt|arent|cant|still|out|low|empty|missing|time|mood|go|going|\d+) "
 _PAST = r"(?:was|were|had|did|already|yesterday|ago|sent|went|took|bought|got|made|ran|told|paid|\w{2,}[^e ]ed) "
-_ENQUIRING = (
-    "me ",
-    "us ",
-    "see ",
-    "check ",
-    "know ",
-    "ask ",
-    "out ",
-    "test ",
-    "wonder ",
-    "wondering ",
-    "nice ",
-    "great ",
-)
+_ENQUIRING = ("me ", "us ", "see ", "check ", "know ", "ask ", "out ", "wonder ", "wondering ", "nice ", "great ")
 _PATTERNS: list[tuple[Mood, str]] = [
     ("remark", rf"{_OPENING}(?=(?:im|its) |{_SUBJECT}(?:\w+ ){{0,5}}{_STATE}|(?:\w+ ){{1,2}}(?:is|are) )"
                rf"(?!.*\b(?:{_WISH}|{_COMPLAINT}))"),
