@@ -28,7 +28,7 @@ _REMEMBERED = 64  # questions whose calls are kept. That saves deciding again, a
 
 class Guarded:
     def __init__(self, tools: Mapping[str, Tool], naming: Naming, catalogue: Catalogue, guards: Guards) -> None:
-        self.planner = Planner(tools, naming, catalogue, guards)
+        self.planner = Planner(tools, naming, catalogue)
         self._tools = tools
         self._naming = naming
         self._guards = guards

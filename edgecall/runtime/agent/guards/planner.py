@@ -36,11 +36,10 @@ class View(NamedTuple):
 
 
 class Planner:
-    def __init__(self, tools: Mapping[str, Tool], naming: Naming, catalogue: Catalogue, guards: Guards) -> None:
+    def __init__(self, tools: Mapping[str, Tool], naming: Naming, catalogue: Catalogue) -> None:
         self._tools = tools
         self._naming = naming
         self._catalogue = catalogue
-        self._guards = guards
         self._inspector = Inspector(tools, naming)
 
     def view(self, messages: Sequence[Message], options: Options) -> View:
@@ -64,13 +63,13 @@ class Planner:
         wishes = self._wishes(grounds, parts) if writer.options.parallel or len(parts) == 1 else []
         apart = any(self._catalogue.among_others(part.tool) is not toolbox for part in wishes)
         second = self._by_parts(writer, messages, grounds, wishes) if apart else None
-        if second and self._is_sound(second):
+        if second and _is_sound(second):
             return second
         first = self.attempt(writer, toolbox, messages, grounds, None if wishes else on_text)
         settled = first.refused and all(part.tool == call.name for part in wishes for call in first.calls)
         if settled or (first.only_lacks_values and not self._has_more(first, grounds)):
             return first
-        if self._is_sound(first):
+        if _is_sound(first):
             return self._completed(writer, messages, grounds, wishes, first)
         tried = None if transcript.turn_starts(messages)[1:] or parts[1:] else toolbox
         second = second if apart else self._by_parts(writer, messages, grounds, wishes, tried)
@@ -103,7 +102,7 @@ class Planner:
         groups, steps = self._ranked(grounds)[:_GROUPS_TRIED], []
         for toolbox in groups:
             steps.append(step := self.attempt(writer, toolbox, messages, grounds, None if groups[1:] else on_text))
-            if step.refused or (self._is_sound(step) and step.confidence >= _SURE):
+            if step.refused or (_is_sound(step) and step.confidence >= _SURE):
                 return step
         return steps[0]
 
@@ -122,9 +121,9 @@ class Planner:
             own, step = replace(grounds, said=self._naming.read(text)), Step()
             shown = dict.fromkeys([self._catalogue.among_others(part.tool), self._catalogue.by_itself(part.tool)])
             for toolbox in shown:
-                if (toolbox is not tried or not writer.trained) and not (self._is_sound(step) or step.refused):
+                if (toolbox is not tried or not writer.trained) and not (_is_sound(step) or step.refused):
                     step = self.attempt(writer.leading_to(part.tool), toolbox, _asking(messages, text), own)
-            if not (self._is_sound(step) or step.only_lacks_values):
+            if not (_is_sound(step) or step.only_lacks_values):
                 return None
             steps.append(step)
         return _joined(steps)
@@ -141,7 +140,7 @@ class Planner:
         more = self._by_parts(writer, messages, grounds, left_out)
         # Without an "and", the words may only be a reason, as in "no music, so turn on the radio".
         listed = all(grounds.said.words[part.words.start].folded in ("and", "then") for part in left_out)
-        return (more and (listed or self._is_sound(more)) and _joined([step, more])) or step
+        return (more and (listed or _is_sound(more)) and _joined([step, more])) or step
 
     def _with_afterthought(self, writer: Writer, messages: Sequence[Message], grounds: Grounds, step: Step) -> Step:
         """A last "and a latte" or "and in Rome" that no call accounts for is done too, or else nothing is."""
@@ -154,7 +153,7 @@ class Planner:
         elliptic = words[1].folded in ("in", "to", "for")
         lead = f"{spoken(step.calls[-1].name)} " * elliptic
         more = self.afresh(writer, messages, lead + alone(grounds.said, clause))
-        if self._is_sound(more) and more.confidence >= _SURE:
+        if _is_sound(more) and more.confidence >= _SURE:
             return _joined([step, more]) or step
         thing = elliptic or words[1].folded in ("a", "an") or not any(word.text.islower() for word in left)
         return replace(step, objections=(Objection("The calls leave out the end of the request."),)) if thing else step
@@ -176,8 +175,10 @@ class Planner:
         """Whether the request has words in which another try could find the values that a step lacks."""
         return any(word.folded not in VAGUE for word in self._left(step, grounds, range(len(grounds.said.words))))
 
-    def _is_sound(self, step: Step) -> bool:
-        return bool(step.calls) and not step.objections and step.confidence >= self._guards.threshold
+
+def _is_sound(step: Step) -> bool:
+    """By the default threshold, so that the application's is only a last cut, whose effect `eval` can plot."""
+    return bool(step.calls) and not step.objections and step.confidence >= Guards.threshold
 
 
 def _loses_values(first: Step, second: Step) -> bool:
