@@ -178,7 +178,7 @@ def test_a_label_that_cannot_be_met_is_refused_with_its_line(run, label, message
 def test_the_curve_equals_running_at_each_threshold(tools):
     said = {
         "turn on the light in the den": Unsure(DEN, 0.35),
-        "turn on the light in the hall": Unsure(call("light", room=" "), 0.2),  # unsure, and blank as well
+        "turn on some light": Unsure(call("light", room=" "), 0.2),  # unsure, and blank as well
         "turn on the light in the attic": Unsure(call("light", room="attic"), 0.75),
     }
     cases = [Case(request, (DEN,)) for request in said]
