@@ -1,4 +1,4 @@
-"""All the layers of the real weights on the emulated NPU. A chip takes up to a quarter of an hour."""
+"""All the layers of the real weights on the emulated NPU. A chip takes up to 20 minutes."""
 
 import os
 from pathlib import Path
