@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +70,7 @@ class Reference:
             self._session = open_session(path, default_threads())
         self.get_outputs = self._session.get_outputs
         self.geometry = config.geometry
-        self.with_body = lambda other: Reference(config, other, embedding, scratch)
+        self.with_body = partial(Reference, config, embedding=embedding, scratch=scratch)
         self._embedding = embedding
         self._taps: list[Floats] = []
         self._prefix: tuple[list[int], Cache] | None = None

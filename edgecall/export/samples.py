@@ -92,7 +92,7 @@ class Sampler:
 
     def _within_budget(self, conversations: Iterable[Conversation]) -> list[Passage]:
         """The first of them that fit the context. A prefix counts once."""
-        passages, prefixes, spent = [], dict[bytes, list[int]](), 0
+        passages, prefixes, spent = list[Passage](), dict[bytes, list[int]](), 0
         for text in map(self._render, conversations):
             if text.prefix not in prefixes:
                 prefixes[text.prefix] = self.tokenizer.encode(text.prefix)

@@ -46,10 +46,11 @@ def continued(model, opening, positions):
     found = list(compare(model, ids, len(ids)))
     for seed in count():
         if len(found) >= positions:
-            return found
+            break
         start = BOS + opening[: 20 + 13 * seed % 100].encode()
         sampled = [token.id for token in model.decode(Prompt(b"", start), max_tokens=100, sampling=Sampling(seed=seed))]
         found += compare(model, model.encode(start) + sampled, len(sampled))
+    return found
 
 
 def test_it_picks_the_same_token_in_four_languages(standin):
