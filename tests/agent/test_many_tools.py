@@ -45,5 +45,13 @@ def test_the_parts_of_a_request_can_need_different_sets():
     assert model.prompts[0].prefix != model.prompts[1].prefix
 
 
+def test_a_request_that_names_no_tool_tries_other_groups_briefly():
+    refusal = "I cannot help with that, I am sorry to say."
+    alone = Agent(Scripted(refusal), TOOLS[:12]).plan("Hmm")
+    reply = Agent(Scripted(refusal, repeat=True), TOOLS).plan("Hmm")
+    assert (reply.text, len(reply.usage.prompts)) == (refusal, 4)
+    assert reply.usage.output_tokens == alone.usage.output_tokens + 3
+
+
 def test_a_chosen_tool_is_shown_whatever_the_words():
     assert "flip_coin" in shown(Agent(Scripted(), TOOLS).prompt("Start a timer", tool_choice="flip_coin"))

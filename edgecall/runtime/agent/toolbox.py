@@ -95,9 +95,18 @@ class Toolbox:
         return [*system, *said[starts[first] :]]
 
     def propose(
-        self, shown: Sequence[Message], options: Options, usage: Usage, on_text: OnText, begun: str = ""
+        self,
+        shown: Sequence[Message],
+        options: Options,
+        usage: Usage,
+        on_text: OnText,
+        begun: str = "",
+        least: float = 0,
     ) -> Proposal:
-        """Lets the model write its next step, or go on with a call to the tool `begun`."""
+        """Lets the model write its next step, or go on with a call to the tool `begun`.
+
+        With `least`, it is cut off unless it begins a call and gives the tool at least that probability.
+        """
         options.raise_if_cancelled()
         grammar = self._format.grammar(self._declarations, options.tool_choice, options.parallel)
         opening = self._opening(begun) if begun else b""
@@ -119,6 +128,8 @@ class Toolbox:
                 usage.count_token()
                 tokens.append(token)
                 output += token.piece
+                if least and b"{" not in output and not self._is_promising(output, tokens, least):
+                    break
                 if on_text and len(prose := self._prose(output)) > sent:
                     on_text(prose[sent:])
                     sent = len(prose)
@@ -133,6 +144,10 @@ class Toolbox:
         """Has the model compute the prefix."""
         prompt = self.prompt(self.shown([Message("user", "Hello")], options))
         list(self._model.decode(prompt, max_tokens=1, cancel=options.cancel))
+
+    def _is_promising(self, output: bytes, tokens: Sequence[Token], least: float) -> bool:
+        calling = output[:1] == self._format.syntax.call_open[:1]
+        return calling and math.prod(token.probability for token in tokens) >= least
 
     def _opening(self, name: str) -> bytes:
         """A call up to its first required key, which spares a model that was not trained for calls from guessing."""

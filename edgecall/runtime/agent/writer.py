@@ -19,6 +19,7 @@ class Writer:
     usage: Usage
     trained: bool  # for calls. Another model gets one more try at a malformed one, and is helped to begin
     begun: str = ""  # the tool whose call is begun for it
+    least: float = 0  # the probability of a tool below which the model need not finish
 
     def choosing(self, tool_choice: str) -> Writer:
         return replace(self, options=replace(self.options, tool_choice=tool_choice))
@@ -27,9 +28,13 @@ class Writer:
         """For when the user's words have named the tool. A model that is trained for calls can still refuse."""
         return self if self.trained else replace(self, begun=name)
 
+    def only_if(self, least: float) -> Writer:
+        """For a try that counts only if it gives a sure call. Another model would be asked to finish it."""
+        return replace(self, least=least) if self.trained else self
+
     def write(self, toolbox: Toolbox, messages: Sequence[Message], on_text: OnText = None) -> Step:
         shown = toolbox.shown(messages, self.options)
-        step = self._read(toolbox.propose(shown, self.options, self.usage, on_text, self.begun))
+        step = self._read(toolbox.propose(shown, self.options, self.usage, on_text, self.begun, self.least))
         # A missing value is nothing that a second try could put right: the model would make one up.
         if not self.trained and (complaint := next((each.reason for each in step.objections if not each.call), None)):
             said = Message("assistant", verbatim=step.verbatim)

@@ -101,6 +101,7 @@ class Planner:
         """The surest step that any group gives."""
         groups, steps = self._ranked(grounds)[:_GROUPS_TRIED], []
         for toolbox in groups:
+            writer = writer.only_if(_SURE) if steps else writer
             steps.append(step := self.attempt(writer, toolbox, messages, grounds, None if groups[1:] else on_text))
             if step.refused or (_is_sound(step) and step.confidence >= _SURE):
                 return step
