@@ -99,7 +99,7 @@ class Planner:
 
     def _search(self, writer: Writer, messages: Sequence[Message], grounds: Grounds, on_text: OnText) -> Step:
         """The surest step that any group gives."""
-        groups, steps = self._ranked(grounds)[:_GROUPS_TRIED], []
+        groups, steps = self._ranked(grounds)[:_GROUPS_TRIED], list[Step]()
         for toolbox in groups:
             writer = writer.only_if(_SURE) if steps else writer
             steps.append(step := self.attempt(writer, toolbox, messages, grounds, None if groups[1:] else on_text))
