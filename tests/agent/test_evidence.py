@@ -163,3 +163,26 @@ def test_the_longest_request_is_decided(piece):
     words = "Unlock the side gate. " + piece * (limits.REQUEST_CHARACTERS // len(piece) - 22)
     model = Scripted(call("set_gate", gate="back", locked=False), "No.", context=100_000, repeat=True)
     assert ("set_gate", {"gate": "back", "locked": False}) not in made(Agent(model, TOOLS).plan(words))
+
+
+LAMP = declare("set_lamp", "Turns a lamp on or off.", ["room", "on"], room=text(), on={"type": "boolean"})
+
+
+@pytest.mark.parametrize(
+    ("words", "wish"),
+    [
+        ("Turn the porch lamp off, I mean on", call("set_lamp", room="porch", on=False)),
+        ("porch lamp on attic lamp off", call("set_lamp", room="attic", on=True)),
+        ("Get the quote for that share of mine", call("get_quote", symbol="MINE")),
+        ("Tell me the forecast for Ghent", call("send_note", person="Ghent", body="the forecast for")),
+    ],
+)
+def test_words_that_are_there_but_mean_something_else_are_no_evidence(words, wish):
+    assert insisting(wish, tools=[*TOOLS, LAMP]).plan(words).calls == ()
+
+
+def test_a_boolean_that_was_put_right_passes():
+    wish = call("set_lamp", room="porch", on=True)
+    assert made(insisting(wish, tools=[LAMP]).plan("Turn the porch lamp off, I mean on")) == [
+        (wish.name, wish.arguments)
+    ]

@@ -82,6 +82,9 @@ def _against_schema(shape: Shape, arguments: dict[str, Any]) -> Iterator[tuple[P
     for error in _validator(shape).iter_errors(arguments):
         if error.validator == "required" and not error.path and isinstance(error.validator_value, list):
             yield from (((key,), "the value is missing") for key in error.validator_value if key not in arguments)
+        elif not error.path and error.context and all(e.validator == "required" and not e.path for e in error.context):
+            wanted: Any = error.context[0].validator_value  # any one branch will do, so the first is asked for
+            yield from (((key,), "the value is missing") for key in wanted if key not in arguments)
         else:
             yield tuple(error.path), error.message
 

@@ -58,6 +58,7 @@ def mentions(source: Source, slot: Slot) -> dict[str, Support]:
     spelled_at = {at for found in places.values() for place in found for at in place}
     for value, stems in cues.items():
         places[value] += [range(at, at + 1) for at, word in free.items() if word.stem in stems and at not in spelled_at]
+    places = {value: [each for each in found if _leads(source, slot, each)] for value, found in places.items()}
     longer = {at for found in places.values() for place in found if len(place) > 1 for at in place}
     starts = {place.start for found in places.values() for place in found}
     # As "small" is in "a small, no wait, a large".
@@ -77,16 +78,23 @@ def truth(source: Source, slot: Slot) -> Support | None:
     """The boolean that the nearest telling word gives."""
     yes, no = _sides(slot)
     cues = [at for at, word in source.free_words() if word.stem in yes | no and not _is_preposition(source, at)]
+    cues = [at for at in cues if not (at and source.said.words[at - 1].folded == "the")] or cues  # "open the lock"
     wishes = [at for at in cues if not source.said.words[at].mood]  # in "Is it shut? Open it", not "shut"
-    if (at := source.nearest(wishes or cues)) is not None:
-        return Support(source.said.words[at].stem in yes)
+    cues, said = wishes or cues, source.said.words
+    if (at := source.nearest(cues)) is not None:
+        # "Off, I mean on" is put right by the next telling word, whatever clause that is in.
+        while later := [
+            cue for cue in cues if cue > at and any(at < c <= cue < c + 3 for c in source.said.corrections)
+        ]:
+            at = later[0]
+        return Support(said[at].stem in yes)
     denied = not slot.required and any(word.stem in yes and not word.meant for word in source.said.words)
     return Support(False) if denied else None  # "it is not urgent"
 
 
 def boolean(source: Source, slot: Slot, value: bool, chance: float) -> Support | None:
     if found := truth(source, slot):
-        if found.value != value:
+        if found.value != value or _says_both(source, slot):
             raise Contradicted
         return found
     # To ask for a light at half brightness is to ask for it on. Nothing is switched off or unlocked by implication.
@@ -94,6 +102,17 @@ def boolean(source: Source, slot: Slot, value: bool, chance: float) -> Support |
     undecided = any(word.folded in _UNDECIDED for word in said) and all(each.implied for each in source.amounts)
     implied = value and "on" in _sides(slot)[0] and not undecided
     return Support(value) if slot.required and chance >= SURE and (implied or source.said.foreign) else None
+
+
+def _says_both(source: Source, slot: Slot) -> bool:
+    """As in "porch light on hall light off", where nothing shows which word goes with which call."""
+    (yes, no), said = _sides(slot), source.said
+    here = {
+        word.stem
+        for at, word in source.free_words()
+        if word.clause == said.words[source.near].clause and not word.mood and not _is_preposition(source, at)
+    }
+    return not said.corrections and {"on", "off"} <= here & (yes | no)
 
 
 @lru_cache(1024)
@@ -124,6 +143,13 @@ def _sides(slot: Slot) -> tuple[frozenset[str], frozenset[str]]:
     true = frozenset[str]().union(*map(agreeing, yes))
     false = frozenset[str]().union(*map(agreeing, no), *map(opposites, yes))
     return true - no, false - yes
+
+
+def _leads(source: Source, slot: Slot, place: range) -> bool:
+    """Whether a choice goes the argument's way: "to my savings" is no origin."""
+    before = [word.folded for word in source.said.words[max(0, place.start - 2) : place.start]]
+    lead = next((word for word in reversed(before) if word not in ARTICLES), "")
+    return not slot.direction or {"from": "from", "to": "to", "into": "to"}.get(lead, slot.direction) == slot.direction
 
 
 def _stands_out(source: Source, place: range) -> bool:

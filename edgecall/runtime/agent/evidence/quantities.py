@@ -5,14 +5,24 @@ import re
 
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
+from edgecall.runtime.agent.language import times
 from edgecall.runtime.agent.language.amounts import CLOCK, UNITS, Amount
-from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing
+from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing, listed, stems
 from edgecall.runtime.wire.numbers import numbers
 from edgecall.runtime.wire.relevance import words
 from edgecall.runtime.wire.schema import NO_DEFAULT
 
+_SHIFTING = listed("raise increase lower decrease reduce")
+_COMPARING = listed("warmer cooler colder hotter louder quieter brighter higher lower faster slower")
+_CHANGES = stems("delta step offset relative increment increase decrease")
+_CLOCK_KEYS = ("hour", "minute")
+_SCALES = {"c": "celsius", "f": "fahrenheit"}
+
 
 def support(source: Source, slot: Slot, value: float) -> Support | None:
+    if slot.key in _CLOCK_KEYS and (clock := times.moments(source.said.text)):
+        spelled = frozenset(at for each in source.amounts if each.unit == CLOCK for at in each.words)
+        return Support(value, spelled) if any(value == each[slot.key == "minute"] for each in clock) else None
     # "A latte" does not ask for an optional count of 1.
     needless = value == 1 and not slot.required and slot.shape.default is NO_DEFAULT
     given = [
@@ -26,6 +36,8 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
         return Support(value, frozenset(min(given, key=lambda a: (a.implied, source.distance(a.words.start))).words))
     if candidates(source, slot):
         return None
+    if value == 0 and slot.required and any(each.unit in slot.denominations for each in source.amounts):
+        return Support(value)  # the seconds of "two minutes"
     cues = _cues(slot, value)
     if (at := source.nearest(at for at, word in source.free_words() if word.stem in cues)) is not None:
         return Support(value, frozenset([at]))
@@ -34,13 +46,12 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
 
 def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     """The one amount that is left for an argument. With `by_name`, its unit or a neighbour must name the argument."""
-    left = candidates(source, slot)
+    left = [each for each in candidates(source, slot) if each.unit != CLOCK]
     if len(left) > 1:
         left = [each for each in left if source.is_near(each.words.start)]
+    left = [each for each in left if not _runs_on(source, each)]
     named = [amount for amount in left if is_named(source, slot, amount) and not _is_glued(source, amount)]
-    left = named or [
-        amount for amount in left if not (by_name or counts_other(source, slot, amount) or _is_glued(source, amount))
-    ]
+    left = named or [amount for amount in left if not (by_name or _is_for_another(source, slot, amount))]
     return Support(left[0].in_unit(slot.unit), frozenset(left[0].words)) if len(left) == 1 else None
 
 
@@ -48,10 +59,12 @@ def candidates(source: Source, slot: Slot, *, implied: bool = False) -> list[Amo
     """The free amounts whose unit suits an argument."""
     return [
         amount
-        for amount in source.amounts
+        for whole in source.amounts
+        for amount in (whole.parts if slot.denominations and whole.parts else [whole])
         if source.is_free(amount.words)
         and (implied or not amount.implied)
         and _suits(amount, slot)
+        and not (_is_a_change(source, slot, amount) or _is_on_another_scale(source, slot, amount))
         and (not _is_glued(source, amount) or _abbreviates(source, slot, amount))
     ]
 
@@ -65,6 +78,47 @@ def is_named(source: Source, slot: Slot, amount: Amount) -> bool:
         return True
     around = source.said.words[max(0, amount.words.start - 2) : amount.words.stop + 1]
     return any(word.stem in words(slot.key) for word in around)
+
+
+def _is_for_another(source: Source, slot: Slot, amount: Amount) -> bool:
+    """Whether an amount seems to be of something else, as in "invoice 4471", "half of 80" and "in 5 minutes"."""
+    said, start = source.said.words, amount.words.start
+    if counts_other(source, slot, amount) or _is_glued(source, amount):
+        return True
+    if amount.unit:
+        return amount.unit.measure not in ("money", "share", "heat")
+    if start < 2 or start - 1 in source.taken or said[start - 1].clause != said[start].clause or source.said.foreign:
+        return False
+    before = said[start - 1]
+    if before.folded == "of":
+        return any(each.words.stop == start - 1 for each in source.amounts)
+    placed = said[start - 2].folded in ("for", "on", "at", "in", "of")
+    return placed and not before.filler and before.stem not in slot.own | slot.about
+
+
+def _is_a_change(source: Source, slot: Slot, amount: Amount) -> bool:
+    """As in "down by 10" and "2 degrees warmer", which are no values for a tool that sets one."""
+    if "set" not in words(slot.tool.name) or not _CHANGES.isdisjoint(slot.own | slot.about):
+        return False
+    start, stop = amount.words.start, amount.words.stop
+    before = [word.folded for word in source.said.words[max(0, start - 5) : start]]
+    after = [word.folded for word in source.said.words[stop : stop + 1]]
+    shifted = not _SHIFTING.isdisjoint(before[:3]) and {"to", "at", "for"}.isdisjoint(before[-2:])
+    return before[-1:] == ["by"] or shifted or not _COMPARING.isdisjoint(after)
+
+
+def _is_on_another_scale(source: Source, slot: Slot, amount: Amount) -> bool:
+    """As 70 °F is for an argument in Celsius."""
+    stop = amount.words.stop
+    after = [_SCALES.get(word.folded, word.folded) for word in source.said.words[stop : stop + 1]]
+    wanted = [scale for scale in _SCALES.values() if scale in f"{slot.key} {slot.shape.description}".lower()]
+    return len(wanted) == 1 and any(word in _SCALES.values() and word not in wanted for word in after)
+
+
+def _runs_on(source: Source, amount: Amount) -> bool:
+    """Whether letters that we cannot read are written onto it, as in "1.5m"."""
+    end = source.said.words[amount.words[-1]].end
+    return bool(re.match(r"(?![cf]\b|x\b|st|nd|rd|th)[a-z]", source.said.text[end : end + 2].lower()))
 
 
 def _is_glued(source: Source, amount: Amount) -> bool:
@@ -87,6 +141,11 @@ def _is_counted(source: Source, slot: Slot, amount: Amount) -> bool:
 def _suits(amount: Amount, slot: Slot) -> bool:
     if amount.unit == CLOCK:
         return not {"hour", "minute", "time"}.isdisjoint(slot.name)
+    if amount.unit and slot.key in _CLOCK_KEYS:  # "in 2 hours" is not at two
+        return False
+    if amount.unit and slot.denominations and amount.unit.measure == slot.denominations[0].measure:
+        whole = (unit for unit in slot.denominations if unit.size <= amount.unit.size and amount.in_unit(unit) % 1 == 0)
+        return slot.unit == next(whole, slot.denominations[-1])
     if amount.unit and slot.unit:
         return amount.unit.measure == slot.unit.measure
     return not (amount.unit and (slot.counting or "how many" in slot.shape.description.lower()) and not slot.unit)

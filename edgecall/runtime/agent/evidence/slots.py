@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from edgecall.runtime.agent.language.amounts import Unit, unit_among
+from edgecall.runtime.agent.language.amounts import UNITS, Unit, unit_among
 from edgecall.runtime.agent.language.lexicon import fold, listed
 from edgecall.runtime.agent.wording import spoken
 from edgecall.runtime.wire.records import Declaration
@@ -80,6 +80,18 @@ class Slot:
     def formatted(self) -> bool:
         """Whether its text has a set form, so that the user's own words will not do."""
         return not {"format", "pattern"}.isdisjoint(self.shape.keywords) or bool(_FORMS.search(self.shape.description))
+
+    @cached_property
+    def form(self) -> str:
+        """Which of "date", "time" and "date-time" it takes in ISO form, if its schema leaves no doubt."""
+        if (stated := self.shape.keywords.get("format")) in ("date", "time", "date-time"):
+            return str(stated)
+        text = self.shape.description if self.free_text and " or " not in self.shape.description else ""
+        if re.search(r"YYYY-MM-DDTHH|(?i:\bISO\b.*date.?time|date.?time.*\bISO\b)", text):
+            return "date-time"
+        if "HH:MM" in text:
+            return "" if re.search("YY|SS|AM|PM", text) else "time"
+        return "date" if "YYYY-MM-DD" in text and "HH" not in text else ""
 
     def wants_rewording(self, text: str) -> bool:
         """Whether words may have to be turned into a code or a written date."""
@@ -166,6 +178,13 @@ class Slot:
     def unit(self) -> Unit | None:
         described = re.findall(r"(?:\bin |\bmany |\bof |\()(\w+)", self.shape.description.lower())
         return unit_among([*self.name[self.name[:1] == ["min"] :], *described])  # "min_price" is not in minutes
+
+    @cached_property
+    def denominations(self) -> list[Unit]:
+        """If it is one of a set such as `hours` and `minutes`, the units of them all, the largest first."""
+        units = {UNITS[key] for key in self.tool.shape.properties if key in UNITS} if self.key in UNITS else set()
+        found = sorted((unit for unit in units if unit.measure == UNITS[self.key].measure), reverse=True)
+        return found if len(found) > 1 else []
 
     def gloss(self, value: Any) -> frozenset[str]:
         """The stems by which the description explains one value and no other, as in "0 = off, 3 = hottest"."""

@@ -123,6 +123,11 @@ def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | N
         words = words[:-1]
     if not words or not source.is_free(words) or not suits(said, slot, words):
         return None
+    if slot.form and not times.is_written(text := said.spelling(words)):
+        if iso := times.written(text, slot.form, source.facts):
+            return Support(iso, frozenset(words))
+        if "format" in slot.shape.keywords:
+            return None
     faithful = words == found and all(sign in said.text for sign in _SIGNS.findall(value))
     return Support(value if faithful else said.spelling(words), frozenset(words))
 
@@ -185,7 +190,8 @@ def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: 
     if not place or not (found := _copied(source, slot, said.spelling(place), place)):
         return None
     mended = chance >= SURE and best >= 0.9 and len(parts) == 1 and value.isalpha() and not value.isupper()
-    return found._replace(value=value) if mended else found
+    personal = said.words[place.start].text.istitle() and not slot.located  # Dana is not Dan, nor Jon John
+    return found._replace(value=value) if mended and not personal else found
 
 
 def _rearranged(source: Source, slot: Slot, value: str, parts: list[Word]) -> Support | None:

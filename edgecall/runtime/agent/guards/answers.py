@@ -8,6 +8,7 @@ from edgecall.runtime.agent.evidence import fit, values
 from edgecall.runtime.agent.evidence.slots import Slot
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.language import times
+from edgecall.runtime.agent.language.lexicon import ACTING_VERBS
 from edgecall.runtime.agent.language.utterance import Utterance
 from edgecall.runtime.wire.records import Call
 
@@ -20,14 +21,16 @@ def _phrases(pattern: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"\n *", "", pattern).replace("'", "['’]?"), re.I)
 
 
-_HESITATION = r"\W*(?:(?:no|nah|oh|um+|uh+|hmm+|well|wait|sorry|actually|ok|okay|just|please|you know what)\b\W*)*"
+_HESITATION = r"""\W*(?:(?:no|nah|oh|um+|uh+|hmm+|well|wait|sorry|actually|ok|okay|just|please|you know what
+    |(?:hold|hang) on(?:\W+first)?)\b\W*)*"""
 HESITANT = _phrases(_HESITATION)
 GIVING_UP = _phrases(
     _HESITATION
     + r"""(?:(?:never ?mind|(?:forget|cancel|scrap|scratch|skip|drop|leave) (?:about )?(?:it|that|this|the \w+)
     |cancel|abort|(?:i(?:'ve| have)? )?changed my mind|(?:don't|do not) (?:bother|worry)(?: about it)?
     |(?:i )?(?:don't|do not|no longer) (?:\w+ ){1,3}?(?:it|that|one|anything)(?: any ?more| after all)?(?=\W*$)
-    |(?:stop|nothing|none|not now|not any ?more|no need|no thanks|maybe later)(?=\W*(?:thanks?|thank you)?\W*$)
+    |(?:stop|nothing|none|nobody|no one|(?:good)?bye
+    |not now|not any ?more|no need|no thanks|maybe later)(?=\W*(?:thanks?|thank you)?\W*$)
     |on second thoughts?,? (?:no|don't)|olvídalo|cancela|vergiss es|abbrechen|laisse tomber|annule|算了
     )\b\W*)+(?:(?:please|thanks|thank you|then|for now|sorry|after all)\b\W*)*"""
 )
@@ -117,5 +120,7 @@ def _name(text: str, slot: Slot) -> str | None:
     value = text[opening(_LEAD, text) :].strip('"“” ')
     words = Utterance(value).words
     sentence = any(word.folded in ("i", "you", "me", "im") for word in words) and not value.istitle()
+    asking = len(words) > 2 and not value.istitle() and words[0].stem in slot.names & ACTING_VERBS  # "send Tom one"
+    sentence = sentence or asking or (len(words) == 3 and words[1].text == "or")
     short = 0 < len(value.split()) <= _SHORT
     return value if words and short and not sentence and not fit.is_empty(slot, words, strict=False) else None

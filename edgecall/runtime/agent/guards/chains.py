@@ -47,7 +47,7 @@ _TOPIC = re.compile(r"(?<!\bto )\b(?:(?:what|how)\b.*?|(?:the|its|my) \w+(?: \w+
 _PRONOUN = re.compile(
     r"(?:^(?:(?:and|then|also|please|now) )*\w+(?: me| [A-Z]\w+)?|\b(?:if|whether|to|with|for|at|as|on|about)) "
     r"(?P<at>it|that|this|there)\b(?!(?:['’]s| is) (?:\w+ing|.* in )| (?:i|we|he|she|you|the|my)\b)"
-    r"|(?P<end>\b(?:there|it|that)(?=\W*$))"
+    r"|(?P<end>\b(?:there|it|that)(?=(?:,? (?:too|as well|please))?\W*$))"
 )
 _TELL = re.compile(
     r"(?i)\W*(?:(?:please|(?:can|could|would) you) )*(?:tell(?! \w+ to )|let(?= (?:my )?\w+ know)) "

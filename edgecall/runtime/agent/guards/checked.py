@@ -5,16 +5,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from edgecall.runtime.agent.evidence import quantities, values
+from edgecall.runtime.agent.evidence import choices, quantities, values
 from edgecall.runtime.agent.evidence.choices import Contradicted
 from edgecall.runtime.agent.evidence.slots import Slot, Support, arguments_of
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.guards.grounds import Grounds
+from edgecall.runtime.agent.language.lexicon import JOINERS
 from edgecall.runtime.agent.records import Objection
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.wire.records import Call
 
 _MENDED = 0.7  # the chance given to a value that was taken from the user's words in place of the model's
+_PREPOSITIONS = ("for", "to", "at", "in", "on", "of")
 
 
 class Checked:
@@ -32,6 +34,7 @@ class Checked:
         self._proposed = proposed
         self._slot = arguments_of(tool.declaration)
         self._arguments: dict[str, Any] = {}
+        self._defaulted: set[str] = set()  # the arguments whose only evidence is the schema's default
         self._factors = [chances[""]]
 
     @property
@@ -63,9 +66,13 @@ class Checked:
         """Fills arguments from the words that no call has `taken`, where these leave no choice."""
         self.source.taken |= taken
         lacking = [slot for slot in self._slot.members if slot.key not in self._arguments]
-        for slot in lacking:
+        for slot in self._slot.members:
+            if slot not in lacking and slot.key not in self._defaulted:
+                continue
             if found := values.find(self.source, slot, by_name=True):
                 self._keep(slot.key, found, _MENDED)
+            elif slot.shape.default is True and (told := choices.truth(self.source, slot)) and not told.value:
+                self.objections.append(Objection(f"{self.tool.name}({slot.key}): the user said otherwise."))
         for slot in lacking:
             rivals = [other for other in lacking if other.required and other.key not in self._arguments]
             if [other for other in rivals if _alike(other, slot)] == [slot] and (
@@ -84,11 +91,14 @@ class Checked:
 
     @property
     def times_asked(self) -> float:
-        """As "roll two dice" and "roll a die, and again" ask twice."""
-        source = self.source
+        """As "roll two dice" and "roll a die, and again" ask twice. "Pay him again" and "for two tickets" do not."""
+        source, said = self.source, self.source.said.words
         near = [each for each in source.amounts if source.is_free(each.words) and source.is_near(each.words.start)]
-        again = any(word.folded in ("again", "another") and word.meant for word in source.said.words)
-        return max([1 + again, *(each.value for each in near if not each.unit)])
+        counts = [each for each in near if not each.unit and said[each.words.start - 1].folded not in _PREPOSITIONS]
+        later = [word for word in said if word.clause > self.clause and word.meant]
+        joined = any(word.folded in JOINERS for word in later)
+        again = joined and any(word.folded in ("again", "another") for word in later)
+        return max([1 + again, *(each.value for each in counts)])
 
     def vouch(self) -> None:
         """Takes the tool on other evidence than the model's."""
@@ -119,6 +129,8 @@ class Checked:
     def _keep(self, key: str, found: Support, chance: float) -> None:
         if found.words and not self.words:
             self.source.near = min(found.words)
+        if not found.words and found.value == self._slot.member(key).shape.default:
+            self._defaulted.add(key)
         self._arguments[key] = found.value
         self._factors.append(chance)
         self.words |= found.words

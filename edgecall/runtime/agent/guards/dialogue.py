@@ -1,5 +1,6 @@
 """Takes the user's answer to a question: a value, several, a correction, a no, or something else altogether."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,12 +10,14 @@ from edgecall.runtime.agent.evidence.slots import Slot, arguments_of
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.guards import answers, intent
 from edgecall.runtime.agent.guards.planner import Planner
-from edgecall.runtime.agent.language.lexicon import ACTING_VERBS, READING_VERBS
-from edgecall.runtime.agent.naming import Naming
+from edgecall.runtime.agent.language import times
+from edgecall.runtime.agent.language.lexicon import ACTING_VERBS, READING_VERBS, opposites
+from edgecall.runtime.agent.naming import HINTED, Naming, reads
 from edgecall.runtime.agent.records import Objection, Step
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.writer import Writer
 from edgecall.runtime.wire.records import Call, Message
+from edgecall.runtime.wire.relevance import words
 
 _CANCELLED = Objection("The user cancelled.", text=wording.REFUSED)
 _VERBS = ACTING_VERBS | READING_VERBS
@@ -43,7 +46,20 @@ class Dialogue:
             return step
         if reason := self._objection(text, call, slot):
             return replace(pending, objections=(Objection(reason),))
-        return self._with(pending, call, self._values(writer, messages, call, slot))
+        given = self._values(writer, messages, call, slot)
+        if self._misses_a_name(text, call.arguments | given):
+            return replace(pending, objections=(Objection("The call leaves out the user's correction."),))
+        return self._with(pending, call, given)
+
+    def _misses_a_name(self, text: str, arguments: Mapping[str, Any]) -> bool:
+        """As a payment to Sam does after "20, to Tom instead"."""
+        if not answers.opening(answers.TURNING, text):
+            return False
+        known, said = str(arguments).casefold(), self._naming.read(text).words
+        return any(
+            before.folded in ("to", "for") and word.meant and word.text.istitle() and word.text.casefold() not in known
+            for before, word in itertools.pairwise(said)
+        )
 
     def _other_subject(self, writer: Writer, messages: Sequence[Message], call: Call, slot: Slot) -> Step | None:
         """A name or a message may well mention another tool, so its words must make a whole request."""
@@ -59,6 +75,8 @@ class Dialogue:
             possible = bool(named) and (turning or question or command) and not answers.opening(answers.TELLING, text)
         else:
             possible = question or (not fragment and (bool(named) or command))
+        if slot.prose and possible and turning and named == call.name == self._naming.best(said[:1], HINTED):
+            return self._planner.afresh(writer, messages, text)  # "no, text Bob"
         if not possible or (named == call.name and not question) or (slot.prose and named == call.name):
             return None
         step = self._planner.afresh(writer, messages, text)
@@ -69,10 +87,19 @@ class Dialogue:
 
     def _objection(self, text: str, call: Call, slot: Slot) -> str | None:
         """As to "lock the front one", in answer to which door to unlock."""
-        said = self._naming.read(text).words
-        if slot.free_text or slot.shape.items or not said:
+        said, tool = self._naming.read(text), self._tools[call.name]
+        meant = [word for word in said.words if word.meant]
+        if slot.prose or not meant:
             return None
-        return intent.opposition(self._naming, self._tools[call.name], [call], [word for word in said if word.meant])
+        if said.withdrawal is not None:
+            return "The user took the request back."
+        if slot.free_text or slot.shape.items:  # where "Out Patients" and "stop sign" are names
+            against = frozenset[str]().union(*map(opposites, words(tool.name)[:1])) & ACTING_VERBS
+            undone = len(meant) > 2 and not text.istitle() and any(word.stem in against for word in meant)
+            return f"The user asked for the opposite of {tool.name}." if undone else None
+        if reads(tool) is False and (any(w.mood == "conditional" for w in meant) or intent.is_for_later(tool, meant)):
+            return "The user does not want it now."
+        return intent.opposition(self._naming, tool, [call], meant)
 
     def _values(self, writer: Writer, messages: Sequence[Message], call: Call, slot: Slot) -> dict[str, Any]:
         """The arguments that an answer gives. The model reads only those answers that are more than plain values."""
@@ -83,6 +110,8 @@ class Dialogue:
         source = Source.of(self._naming.read(text), writer.options.facts)
         found = answers.evident(source, slot, call, turning=turning)
         plain = None if slot.key in found or slot.prose or (turning and found) else answers.plain(source, slot)
+        if slot.form and plain is not None and (iso := times.written(text, slot.form, source.facts)):
+            return found | {slot.key: iso}
         if plain is not None and not slot.wants_rewording(str(plain)):
             return found | {slot.key: plain}
         known = slot.about.union(*(each.own for each in slot.siblings))
@@ -93,6 +122,8 @@ class Dialogue:
         read = {key: value for key, value in read.items() if turning or key == slot.key or key not in call.arguments}
         if slot.prose:  # the answer put something else right, and is no text to send
             read.pop(slot.key, None)
+        if "format" in slot.shape.keywords and slot.form and not times.is_written(str(plain)):
+            plain = None
         return ({} if plain is None else {slot.key: plain}) | read | found
 
     def _with(self, pending: Step, asked: Call, given: Mapping[str, Any]) -> Step:

@@ -11,6 +11,7 @@ _CLEAR = 0.9  # the score from which a tool is named beyond doubt
 _DUE = 0.38  # and from which words that no earlier call accounts for still ask for it
 # The probability that the model must give a tool which no word points at.
 _ALONE, _AMONG_OTHERS, _WITHOUT_A_VALUE = 0.4, 0.7, 0.95
+_CORRECTION = 3  # the most words in one that only replaces a value
 _URGING = frozenset(["again", "another", "yes", "on", "off"])
 
 
@@ -39,6 +40,10 @@ class Doubts:
 
     def _reason(self, each: Checked) -> str | None:
         name, earlier = each.tool.name, self._grounds.earlier
+        if self._is_reported(each):
+            return f"The words that name {name} are a message."
+        if self._is_outdated(each):
+            return "The call leaves out the user's correction."
         own = self._naming.scores(self.asking)[name]
         near = [word for word in self.left if word.mood != "remark" and (own < HINTED or word.clause == each.clause)]
         if own < _CLEAR and (rival := self._naming.best(near, max(NAMED, own + HINTED))):
@@ -49,6 +54,24 @@ class Doubts:
         if earlier and not each.words and not (follows and any(word.folded in _URGING for word in self.asking)):
             return f"Nothing new asks for {name}."
         return None if follows or self._is_implied(each) else f"No word points at {name}."
+
+    def _is_reported(self, each: Checked) -> bool:
+        """As in "text Ann saying unlock the door"."""
+        said = self._grounds.said
+        if not said.words:
+            return False
+        clause = said.clauses[each.clause]
+        start = self._naming.reported(said, clause)
+        return each.source.near >= start and not self._naming.scores(said.words[clause.start : start])[each.tool.name]
+
+    def _is_outdated(self, each: Checked) -> bool:
+        """As a call for Sam is after "to Sam, I mean Tom"."""
+        said, unused = self._grounds.said, {word.start for word in self.left if not word.filler}
+        return any(
+            not unused.isdisjoint(word.start for word in said.words[start:])
+            for start in said.corrections
+            if each.copied and max(each.copied) < start and len(said.words) - start <= _CORRECTION
+        )
 
     def _is_implied(self, each: Checked) -> bool:
         """Whether the model is sure enough of a tool that no word points at, as in "a large latte would be nice"."""

@@ -66,8 +66,11 @@ class Inspector:
             each.gather(grounds)
             if several or not (checked and checked[-1].absorb(each)):
                 checked.append(each)
+        twins = [(each.tool, each.call.arguments) for each in checked]
         for each in checked:
-            each.complete({index for other in checked for index in other.words})
+            # Two copies of a call may already be the "two" of "two burgers", which must not be counted again.
+            if each.lacking or twins.count((each.tool, each.call.arguments)) == 1:
+                each.complete({index for other in checked for index in other.words})
         return checked
 
     def _place(self, name: str, grounds: Grounds, earlier: Sequence[Checked]) -> int:

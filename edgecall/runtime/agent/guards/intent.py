@@ -12,6 +12,7 @@ from edgecall.runtime.wire.records import Call
 from edgecall.runtime.wire.relevance import words
 
 _LATER = ("tomorrow", "tonight", "later")
+_APPOINTED = lexicon.listed("noon midnight monday tuesday wednesday thursday friday saturday sunday")
 _REASONS = {
     "negated": "The user said not to.",
     "conditional": "It depends on a condition that cannot be checked.",
@@ -38,17 +39,33 @@ def refusal(naming: Naming, tool: Tool, calls: Sequence[Call], said: Sequence[Wo
     here = [word for word in said if word.clause == clause]
     if reads(tool) is False and any(word.mood == "conditional" and abs(word.clause - clause) <= 1 for word in said):
         return _REASONS["conditional"]
-    if reads(tool) is False and _is_for_later(tool, here):
+    if reads(tool) is False and is_for_later(tool, here):
         return f"The user wants it later, and {tool.name} takes no time."
+    if reads(tool) is False and _wants_telling(naming, tool, here):
+        return "The user asked to be told something, and the tool acts."
     if here and all(word.mood in barring - {"past", "remark"} for word in here) and not naming.scores(free)[tool.name]:
         return _REASONS[here[0].mood]
     return opposition(naming, tool, calls, [word for word in here if word.meant and not word.quote])
 
 
-def _is_for_later(tool: Tool, here: Sequence[Word]) -> bool:
+def is_for_later(tool: Tool, here: Sequence[Word]) -> bool:
     """As in "unlock the door tomorrow". "Bread for tomorrow" is wanted now."""
-    later = any(word.folded in _LATER and before.folded != "for" for before, word in itertools.pairwise(here))
-    return later and not any(slot.timely or slot.formatted for slot in arguments_of(tool.declaration).members)
+    pairs = itertools.pairwise(["", *(word.folded for word in here)])
+    later = any(
+        (word in _LATER and lead != "for") or (word in _APPOINTED and lead in ("on", "at")) for lead, word in pairs
+    )
+    return later and not any(
+        slot.timely or slot.formatted or not {"day", "days", "hour"}.isdisjoint(slot.name)
+        for slot in arguments_of(tool.declaration).members
+    )
+
+
+def _wants_telling(naming: Naming, tool: Tool, here: Sequence[Word]) -> bool:
+    """As in "tell me the score", where only "tell" speaks for a tool that sends messages."""
+    for at, (word, whom) in enumerate(itertools.pairwise(here)):
+        if word.folded == "tell" and whom.folded in ("me", "us"):
+            return naming.writes(tool.name) and naming.scores([*here[:at], *here[at + 1 :]])[tool.name] < HINTED
+    return False
 
 
 def _takes_up(naming: Naming, tool: Tool, free: Sequence[Word]) -> bool:

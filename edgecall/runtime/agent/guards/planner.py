@@ -59,7 +59,8 @@ class Planner:
             return self.attempt(writer, toolbox, messages, grounds, on_text)
         parts = self._naming.parts(grounds.said)
         if not any(part.tool for part in parts):
-            return self._search(writer, messages, grounds, on_text)
+            found = self._search(writer, messages, grounds, on_text)
+            return self._completed(writer, messages, grounds, [], found) if _is_sound(found) else found
         wishes = self._wishes(grounds, parts) if writer.options.parallel or len(parts) == 1 else []
         apart = any(self._catalogue.among_others(part.tool) is not toolbox for part in wishes)
         second = self._by_parts(writer, messages, grounds, wishes) if apart else None

@@ -19,9 +19,13 @@ class Amount(NamedTuple):
     words: range
     unit: Unit | None = None
     implied: bool = False  # by a word that is often no number, such as "a"
+    parts: tuple[Amount, ...] = ()  # of one such as "1 hour and 5 minutes"
 
     def in_unit(self, unit: Unit | None) -> float:
-        value = round(self.value * self.unit.size / unit.size, 9) if self.unit and unit else self.value
+        unit = unit or (_MONEY if self.unit == _CENTS else None)
+        value = self.value
+        if self.unit and unit and self.unit.measure == unit.measure:
+            value = round(value * self.unit.size / unit.size, 9)
         return int(value) if value == int(value) else value
 
 
@@ -38,16 +42,21 @@ UNITS = {
         ("length", 0.01, "cm centimeters centimetres"),
         ("length", 1, "meter meters metre metres"),
         ("length", 1000, "km kilometer kilometers kilometre kilometres"),
+        ("mass", 1e-6, "mcg microgram micrograms"),
+        ("mass", 0.001, "mg milligram milligrams"),
         ("mass", 1, "g gram grams"),
         ("mass", 1000, "kg kilo kilos kilogram kilograms"),
         ("volume", 1, "ml milliliters millilitres"),
         ("volume", 1000, "liter liters litre litres"),
+        ("money", 0.01, "cent cents pence"),
+        ("money", 1, "dollar dollars bucks euro euros"),
         ("share", 1, "percent percentage"),
         ("heat", 1, "degree degrees"),
     ]
     for name in names.split()
 }
 CLOCK = Unit("clock", 1)  # part of a time of day
+_MONEY, _CENTS = UNITS["dollars"], UNITS["cents"]
 
 _COUNTING = [  # 1 to 12, 15, and the tens to 60
     "uno dos tres cuatro cinco seis siete ocho nueve diez - doce quince veinte treinta cuarenta cincuenta sesenta",
@@ -65,7 +74,7 @@ _IMPLIED: dict[str, float] = dict.fromkeys(["a", "an", "single", "once", "un", "
 _IMPLIED |= dict.fromkeys(["couple", "pair", "both", "twice", "double"], 2) | {"thrice": 3, "dozen": 12}
 _IMPLIED |= {"half": 0.5, "halfway": 0.5, "media": 0.5, "halbe": 0.5, "demi": 0.5, "半": 0.5, "quarter": 0.25}
 _IMPLIED |= {word: at for at, word in enumerate(["first", "second", "third", "fourth", "fifth", "sixth"], 1)}
-_SCALES = {"dozen": 12, "k": 1e3, "million": 1e6, "billion": 1e9, "quarters": 0.25}
+_SCALES = {"dozen": 12, "hundred": 100, "k": 1e3, "thousand": 1e3, "million": 1e6, "billion": 1e9, "quarters": 0.25}
 _ALONE = re.compile(r"\b(?:(?:just|only) (?:me|myself)|by myself|on my own)\b", re.I)
 _CLOCK = re.compile(r"\b\d\d?:\d\d|\b\d\d?(?:\.\d\d)? ?(?:[ap]\.?m\b|o['’]? ?clock)", re.I)
 _HAN_HOURS = re.compile("[个個]?(?:小[时時]|[时時][间間])")
@@ -120,6 +129,9 @@ def _measured(said: Utterance, amount: Amount) -> Amount:
     after = [word.folded for word in said.words[stop : stop + 4]]
     if after and after[0] in _SCALES and said.words[stop].text != "K":  # which may be kelvins
         return _measured(said, Amount(amount.value * _SCALES[after[0]], range(start, stop + 1)))
+    before = said.text[max(0, said.words[start].start - 2) : said.words[start].start]
+    if (after and UNITS.get(after[0]) == _MONEY) or not set("$€£").isdisjoint(before):
+        return amount._replace(unit=_MONEY)  # its word stays free, since another argument may take the currency
     if not after or after[0] not in UNITS:
         return amount
     half = after[1:] == ["and", "a", "half"]
@@ -133,10 +145,13 @@ def _joined(said: Utterance, first: Amount, second: Amount) -> Amount | None:
     article = said.words[second.words.start].folded in ("a", "an")
     if not first.unit and gap in ([], ["of"]) and ((first.implied and second.implied) or (article and first.value < 1)):
         return Amount(first.value * second.value, words, second.unit, not second.unit)
+    if second.unit == _CENTS and gap and UNITS.get(gap[0]) == _MONEY and second.words.start - first.words.stop < 3:
+        gap = gap[1:]
     if gap not in ([], ["and"], ["y"], ["et"], ["e"]):
         return None
     if first.unit and second.unit and first.unit.measure == second.unit.measure and first.unit.size > second.unit.size:
-        return Amount(first.in_unit(second.unit) + second.value, words, second.unit)
+        parts = (*(first.parts or [first]), second)
+        return Amount(first.in_unit(second.unit) + second.value, words, second.unit, parts=parts)
     if said.foreign and not first.unit and first.value in range(20, 70, 10) and second.value in range(1, 10):
         return Amount(first.value + second.value, words, second.unit)
     return None

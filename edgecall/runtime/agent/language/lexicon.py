@@ -31,7 +31,7 @@ VAGUE = listed(
     """something anything someone somebody anyone somewhere anywhere whatever thing things stuff few bit here there else
     nothing everything outside inside nearby unknown none null user default please quick short new nice cold hot little
     current currently latest local later soon again real away warm nicer best favourite favorite usual couple several
-    report update info information details status item items cup cups glass round lot lots"""
+    report update info information details status item items cup cups glass round lot lots mine yours ours theirs"""
 )
 SOMETIME = listed("""today tonight tomorrow morning afternoon evening weekend week moment minute while""")
 # They point at something that was said before, or that a call is yet to return.
@@ -82,7 +82,7 @@ _SYNONYMS = _groups(
     | directions navigate navigation route guide | remind reminder | remove delete erase | create add new
     | price cost quote worth | stock share | shopping grocery | music song track tune playlist
     | drink beverage | light lamp | define meaning mean
-    | parcel package shipment | television tv | car vehicle"""
+    | pay payment | parcel package shipment | television tv | car vehicle"""
 )
 # ISO 639 and ISO 4217 codes that do not begin like their English names.
 _CODES = _groups(

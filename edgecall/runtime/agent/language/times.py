@@ -1,7 +1,7 @@
 """Times and dates in a person's words, and whether a written one such as 2031-05-03T19:30 says the same."""
 
 import re
-from datetime import date
+from datetime import date, timedelta
 
 from edgecall.runtime.wire.numbers import numbers
 
@@ -71,11 +71,34 @@ def says(text: str, value: str, facts: str) -> bool:
     return _says_date(text, day, _today(facts), timed) and (timed or (hour == minute == 0 and not WHEN.search(text)))
 
 
+def moments(text: str) -> list[tuple[int, int]]:
+    """The hours and minutes that a text's times of day can be."""
+    text = text.lower()
+    return [each for match in WHEN.finditer(text) for each in _readings(match[0], text)]
+
+
+def written(text: str, form: str, facts: str) -> str | None:
+    """A short text as an ISO "date", "time" or "date-time", if it has only one reading."""
+    text, clock = text.lower(), {each for each in moments(text) if each[0] < 24}
+    time = "{:02}:{:02}".format(*clock.pop()) if len(clock) == 1 else None
+    if form == "time":
+        return time
+    today, year = _today(facts), _YEAR.search(text)
+    first = date(int(year[0]), 1, 1) if year else today
+    if not first or "next" in text or len(set(_days(text))) > 1:
+        return None
+    weekday = not _days(text) and any(name in text for name in _WEEKDAYS)
+    ahead = (first + timedelta(count) for count in range(8 if weekday else 366))
+    days = [day for day in ahead if _says_date(text, day, today, timed=False)]
+    if len(days) != 1:  # as for "Friday", said on a Friday
+        return None
+    return str(days[0]) if form == "date" else time and f"{days[0]}T{time}:00"
+
+
 def _says_time(text: str, hour: int, minute: int) -> bool:
-    spoken = [match[0] for match in WHEN.finditer(text)]
-    if not spoken:  # "um 19 Uhr", "7点"
+    if not (spoken := moments(text)):  # "um 19 Uhr", "7点"
         return minute == 0 and any(number.value in (hour, hour - 12) for number in numbers(text))
-    return any((hour, minute) in _readings(phrase, text) for phrase in spoken)
+    return (hour, minute) in spoken
 
 
 def _readings(phrase: str, text: str) -> list[tuple[int, int]]:

@@ -39,12 +39,14 @@ _PATTERNS: list[tuple[Mood, str]] = [
     ("past", rf"{_OPENING}(?={_SUBJECT})(?!.*\b(?:{_WISH}|(?:is|are|am|be|ive) ))(?=.*\b{_PAST})"),
     ("question", rf"{_OPENING}(?!(?:how|what) about |why (?:not|dont) |is it (?:possible|ok) |is there |are you )"
                  r"(?=(?:who|whos|why|when|how|hows|what|whats|which|where|is|are|was|were|did|does|has) |do i )"),
+    ("question", rf"{_OPENING}(?=should (?:i|we) |(?:tell me|let me know|check|see) (?:if|whether) )"),
     ("conditional", rf"{_OPENING}(?:only )?(?:if|unless) (?!you|its (?:not|ok|possible)|possible|so )"),
-    ("conditional", r"\b(?:only if|unless|as long as) "),
+    ("conditional", r"\b(?:only if|unless|as long as|after (?:i|we|he|she|they)) "),
     ("conditional", rf"(?<= )(?<!{')(?<!'.join(_ENQUIRING)})(?:if|when|once|as soon as) (?!you|possible|thats|its ok)"),
     ("negated", r"(?<!why )\b(?:dont|do not|never|shouldnt|mustnt|no need|no longer|neednt|rather not|not to) "
                 r"(?!(?:forget|let me forget|know|mind|have(?! to)|care|worry|see|understand|remember) )"),
     ("negated", r"\b(?:(?:should|must|lets|better|please) not|you didnt|didnt (?:ask|say|want)|no reason to) "),
+    ("negated", r"\b(?:wont|will not|refuse to|under no circumstances) "),
     ("negated", r"\b(?:refrain from|hold off|avoid|instead of|except|without \w+ing(?= (?:on|off|the|a) )) "),
     ("negated", rf"{_OPENING}(?:not|forget about|skip the|nobody|no(?! (?:wait|make|actually|i|the|just|to|set) )) "),
     ("negated", r"\b(?P<at>leave) (?:\w+ ){1,6}(?:alone|as|be|untouched|unchanged|the way|where) "),
@@ -53,7 +55,10 @@ _PATTERNS: list[tuple[Mood, str]] = [
     ("negated", r"^(?=.*(?:不 [要用] |な い で )|(?:[请請先] )?[别別] )"),
 ]  # fmt: skip
 _MOODS = [(mood, re.compile(pattern)) for mood, pattern in _PATTERNS]
-_NOT_THIS = re.compile(r"\bnot (?:(?:the|a|an|in|to|for|at|my) ){0,2}(?P<at>\w+) ")
+_NOT_THIS = re.compile(
+    r"\b(?:not|non|without|with no|other than|apart from) (?:(?:the|a|an|any|in|to|for|at|my) ){0,2}(?P<at>\w+) "
+)
+_EVERY = frozenset(["all", "any", "anyone", "anything", "every", "everyone", "everything"])
 _TAKING_BACK = re.compile(
     r"\b(?:actually(?: make (?:that|it))?|no wait|wait no|i meant?|make that|or rather|scratch that|correction) "
 )
@@ -123,7 +128,10 @@ class Utterance:
     def corrections(self) -> list[int]:
         """The words at which the speaker begins to put something right, as after "no wait"."""
         line, places = self._line(range(len(self.words)))
-        return [places[match.end()] for match in _TAKING_BACK.finditer(line) if match.start()][-_MOST_CORRECTIONS:]
+        found = {places[match.end()] for match in _TAKING_BACK.finditer(line) if match.start()}
+        alone = (clause for clause in self.clauses[1:-1] if len(clause) == 1)  # "twenty, sorry, thirty"
+        found.update(clause.stop for clause in alone if self.words[clause.start].folded in ("no", "sorry", "wait"))
+        return sorted(found)[-_MOST_CORRECTIONS:]
 
     @cached_property
     def withdrawal(self) -> int | None:
@@ -147,6 +155,9 @@ class Utterance:
             line = line.replace(name, re.sub(r"\w", "_", name))
         if clause.start and self.words[clause.start - 1].mood == "past" and re.match(f"and {_PAST}", line):
             line = "she" + line[3:]  # it shares the subject of the clause before
+        before = (word.folded for word in self.words[max(0, clause.start - 3) : clause.start])
+        if line.startswith("but ") and len(clause) <= 4 and not _EVERY.isdisjoint(before):
+            line = "not" + line[3:]  # "every door but the back"
         for mood, pattern in _MOODS:
             if match := pattern.search(line):
                 for index in range(places[match.start("at") if pattern.groupindex else match.end()], clause.stop):

@@ -1,0 +1,117 @@
+"""The guards never turn the user's words into something else, and read units, exceptions and corrections."""
+
+import pytest
+from asked import declare, insisting, made, number, text
+from scripted import call
+
+WHOLE = {"type": "integer"}
+ACCOUNT = text(enum=["checking", "savings"])
+TOOLS = [
+    declare("pay", "Pays someone.", ["payee", "amount"], payee=text(), amount=number("In dollars.")),
+    declare("charge", "Charges a card.", ["cents"], cents=WHOLE),
+    declare("move_funds", "Moves funds.", ["source", "target"], source=ACCOUNT, target=ACCOUNT),
+    declare("start_timer", "Starts a timer.", hours=WHOLE, minutes=WHOLE),
+    declare("set_alarm", "Sets an alarm.", ["hour", "minute"], hour=WHOLE, minute=WHOLE),
+    declare("set_oven", "Sets the oven.", ["heat"], heat=number("In Celsius.")),
+    declare("set_wifi", "Switches the wifi.", enabled={"type": "boolean", "default": True}),
+    declare("book_visit", "Books a visit.", ["start"], start=text(format="date-time")),
+    declare("send_note", "Sends a note.", ["person", "body"], person=text(), body=text()),
+    declare("unlock_door", "Unlocks a door.", ["door"], door=text()),
+    declare(
+        "order_burger",
+        "Orders a burger.",
+        ["kind"],
+        kind=text(enum=["beef", "bean"]),
+        quantity=WHOLE,
+        cheese={"type": "boolean"},
+        size=text(enum=["small", "large"], default="small"),
+    ),
+]
+TOOLS[3]["parameters"]["anyOf"] = [{"required": ["hours"]}, {"required": ["minutes"]}]
+DOOR = call("unlock_door", door="front")
+
+
+def pay(amount, payee="Sam"):
+    return call("pay", payee=payee, amount=amount)
+
+
+def burger(kind="beef", **more):
+    return call("order_burger", kind=kind, **more)
+
+
+def last_reply(turns, wish):
+    chat = insisting(wish, tools=TOOLS, facts="Today is 2031-05-05.").chat()
+    *questions, last = map(chat.send, turns.split("|"))
+    assert [each.kind for each in questions] == ["ask"] * len(questions)
+    return last
+
+
+@pytest.mark.parametrize(
+    ("turns", "wish", "meant"),
+    [
+        ("Timer for 5 minutes", call("start_timer", hours=5), call("start_timer", minutes=5)),
+        ("Timer for 1 hour and 30 minutes", call("start_timer", hours=1, minutes=30), None),
+        ("Start a timer|5 minutes", call("start_timer"), call("start_timer", minutes=5)),
+        ("Alarm for 7:30 pm", call("set_alarm", hour=19, minute=30), None),
+        ("Book a visit|tomorrow at 3 pm", call("book_visit"), call("book_visit", start="2031-05-06T15:00:00")),
+        ("Pay Sam 50 cents", pay(50), pay(0.5)),
+        ("Pay Sam $.50", pay(0.5), None),
+        ("Pay Sam 12 dollars and 50 cents", pay(12.5), None),
+        ("Pay Sam 2 thousand", pay(2000), None),
+        ("Charge $12.50", call("charge", cents=1250), None),
+        ("Pay Sam 20, sorry, 30", pay(20), pay(30)),
+        ("Pay Dana 20", pay(20, "Dan"), pay(20, "Dana")),
+        ("Pay Sam 20 again", [pay(20)] * 2, pay(20)),
+        ("Pay Sam 20 dollars for 2 tickets", [pay(20)] * 2, pay(20)),
+        ("Beef burger without cheese", burger(cheese=False), None),
+        ("Large beef burger", burger(size="small"), burger(size="large")),
+        (
+            "Move funds to checking from savings",
+            call("move_funds", source="checking", target="savings"),
+            call("move_funds", source="savings", target="checking"),
+        ),
+    ],
+)
+def test_the_call_is_the_one_that_was_meant(turns, wish, meant):
+    meant = meant or wish
+    assert made(last_reply(turns, wish)) == [(meant.name, meant.arguments)]
+
+
+@pytest.mark.parametrize(
+    ("turns", "wish"),
+    [
+        ("Turn the oven down by 10", call("set_oven", heat=170)),
+        ("Make the oven 10 degrees hotter", call("set_oven", heat=10)),
+        ("Oven to 350°F", call("set_oven", heat=177)),
+        ("Alarm in 2 hours", call("set_alarm", hour=16, minute=0)),
+        ("Pay Sam for invoice 4471", pay(100)),
+        ("Pay Sam half of 80", pay(40)),
+        ("Pay Sam $1.5m", pay(1_500_000)),
+        ("Pay 20 to Sam, I mean Tom", pay(20)),
+        ("I won't pay Sam 20", pay(20)),
+        ("Should I pay Sam 20?", pay(20)),
+        ("Pay Sam 20 on Monday", pay(20)),
+        ("Beef burger with no cheese", burger(cheese=True)),
+        ("A burger, anything but beef", burger("bean")),
+        ("Turn off the wifi", call("set_wifi")),
+        ("Unlock the front door after I leave", DOOR),
+        ("Tell me if the front door is unlocked", DOOR),
+        ("Send Ana a note saying unlock the front door", DOOR),
+        ("Unlock the door|keep it locked", DOOR),
+        ("Book a visit|sometime next week", call("book_visit")),
+        ("Pay Sam|give me 2 minutes", pay(5)),
+        ("Pay Sam|20 to Tom instead", pay(5)),
+        ("Pay Sam|20, actually never mind", pay(5)),
+        ("Pay Sam|20 if he asks", pay(5)),
+        ("Pay 20|nobody", pay(20)),
+        ("Pay 20|Ann or Tom", pay(20)),
+        ("Send Ana a note|no, send Bob a note", call("send_note", person="Ana", body="Hi")),
+    ],
+)
+def test_nothing_runs_that_was_not_meant(turns, wish):
+    assert last_reply(turns, wish).calls == ()
+
+
+def test_a_count_is_not_both_a_quantity_and_a_repeat():
+    calls = last_reply("Two beef burgers", [burger()] * 2).calls
+    assert sum(each.arguments.get("quantity", 1) for each in calls) == 2
