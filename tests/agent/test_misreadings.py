@@ -2,7 +2,9 @@
 
 import pytest
 from asked import declare, insisting, made, number, text
-from scripted import call
+from scripted import Prefers, Scripted, call
+
+from edgecall import Agent
 
 WHOLE = {"type": "integer"}
 ACCOUNT = text(enum=["checking", "savings"])
@@ -23,6 +25,7 @@ TOOLS = [
         ["kind"],
         kind=text(enum=["beef", "bean"]),
         quantity=WHOLE,
+        extras={"type": "array", "items": text(enum=["kale", "egg"])},
         cheese={"type": "boolean"},
         size=text(enum=["small", "large"], default="small"),
     ),
@@ -54,6 +57,8 @@ def last_reply(turns, wish):
         ("Start a timer|5 minutes", call("start_timer"), call("start_timer", minutes=5)),
         ("Alarm for 7:30 pm", call("set_alarm", hour=19, minute=30), None),
         ("Book a visit|tomorrow at 3 pm", call("book_visit"), call("book_visit", start="2031-05-06T15:00:00")),
+        ("Book a visit tomorrow at 3 pm", call("book_visit"), call("book_visit", start="2031-05-06T15:00:00")),
+        ("Beef burger with kale", burger(extras=["kale", "egg"]), burger(extras=["kale"])),
         ("Pay Sam 50 cents", pay(50), pay(0.5)),
         ("Pay Sam $.50", pay(0.5), None),
         ("Pay Sam 12 dollars and 50 cents", pay(12.5), None),
@@ -115,3 +120,17 @@ def test_nothing_runs_that_was_not_meant(turns, wish):
 def test_a_count_is_not_both_a_quantity_and_a_repeat():
     calls = last_reply("Two beef burgers", [burger()] * 2).calls
     assert sum(each.arguments.get("quantity", 1) for each in calls) == 2
+
+
+@pytest.mark.parametrize(("what", "paid"), [("that much", 1), ("half of it", 0), ("the amount I owe him", 0)])
+def test_a_result_is_passed_on_only_as_itself(what, paid):
+    tools = [declare("get_balance", "Gets the balance."), TOOLS[0]]
+    chat = Agent(Scripted(call("get_balance"), Prefers(pay(840), "No."), repeat=True), tools).chat()
+    reply = chat.send(f"Check my balance and pay Sam {what}")
+    calls = chat.resume([{"balance": 840}]).calls if reply.awaiting else ()
+    assert len(calls) == paid
+
+
+def test_a_name_from_the_last_turn_does_not_repeat_its_call():
+    chat = insisting(pay(20), tools=TOOLS[:1]).chat()
+    assert [len(chat.send(words).calls) for words in ("Pay Sam 20", "Tell Sam that")] == [1, 0]

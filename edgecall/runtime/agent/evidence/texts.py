@@ -51,6 +51,8 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
 def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     """The one text that is introduced as an argument's; or, unless `by_name`, the one time or quotation for it."""
     said = source.said
+    if slot.form and not by_name:
+        return _written(source, slot)
     found = [(words, said.spelling(words)) for words in itertools.islice(_introduced(source, slot), 2)]
     if not found and slot.located:
         found = [(words, said.spelling(words)) for words in itertools.islice(_places(source, slot, by_name), 2)]
@@ -60,6 +62,14 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
         found = list({said.quotation(at) for at in (quoted[0], quoted[-1])})
     found = [(words, text) for words, text in found if source.is_free(words)]
     return Support(found[0][1], frozenset(found[0][0])) if len(found) == 1 else None
+
+
+def _written(source: Source, slot: Slot) -> Support | None:
+    """The one moment that the words give, in the argument's ISO form."""
+    said, words = source.said, _when(source)
+    plain = len(said.words) <= _MOST_COMPARED and not said.corrections and all(word.meant for word in said.words)
+    iso = plain and source.taken.isdisjoint(words) and times.written(said.text, slot.form, source.facts)
+    return Support(iso, words) if iso else None
 
 
 def _introduced(source: Source, slot: Slot) -> Iterator[range]:

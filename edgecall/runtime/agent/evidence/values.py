@@ -15,7 +15,10 @@ def support(source: Source, slot: Slot, value: Any, chance: float) -> Support | 
         choices.Contradicted: They give its opposite.
     """
     if isinstance(value, list):
-        found = _whole([support(source, slot.item, item, chance) for item in value], list) if value else None
+        items = [support(source, slot.item, item, chance) for item in value]
+        if slot.item.shape.enum:  # one choice that was made up does not cost the user the others
+            items = [item for item in items if item]
+        found = _whole(items, list) if items else None
     elif isinstance(value, dict):
         found = _object(source, slot, value, chance)
     elif isinstance(value, bool):

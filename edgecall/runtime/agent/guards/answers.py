@@ -77,7 +77,13 @@ def evident(source: Source, asked: Slot, call: Call, *, turning: bool) -> dict[s
             if slot.key not in found and (support := values.find(source, slot, by_name=by_name)):
                 found[slot.key] = support.value
 
-    look([slot for slot in slots if slot.timely or (slot.shape.enum and not slot.numeric)])
+    look(
+        [
+            slot
+            for slot in slots
+            if slot.timely or (slot is asked and slot.form) or (slot.shape.enum and not slot.numeric)
+        ]
+    )
     look([slot for slot in slots if not slot.prose], by_name=True)
     # "Make it five" corrects the only number given so far, and "7:30, four of us" gives the only one that is lacking.
     spare = [asked] if asked.numeric else given if turning else lacking if found else []

@@ -55,6 +55,8 @@ _TELL = re.compile(
 )
 # "Tell Max what the price is" asks for a look-up, and for a message with its result.
 _TELLING = re.compile(rf"{_TELL.pattern}(?P<what>(?:what|how) (?!a |you |i |we ).*)")
+_ANOTHER = re.compile(r"(?i) (?:that )?(?:i|we|he|she|they) (?!get|got|roll|just)")  # "the amount I owe" is no result
+_SHARE = re.compile(r"(?i)(?:\b(?:half|double|twice|triple|third|quarter|percent|some|part|most)|%)(?: of)?\s*$")
 _MEASURES = frozenset(stems(_MEASURE))
 _DETERMINERS = listed("the my a an")
 _AFTER_A_PHRASE = listed("to a an as please")
@@ -67,6 +69,11 @@ class Link(NamedTuple):
     before: str
     noun: str
     after: str
+
+    @property
+    def scaled(self) -> bool:
+        """Whether it asks for some other amount than the result, as "half of it" does."""
+        return bool(_SHARE.search(self.before))
 
 
 class Chain(NamedTuple):
@@ -172,6 +179,8 @@ def _reference(said: Utterance, clause: range, naming: Naming, source: Tool | No
             ]
     for match in matches:
         left, right = match.span("at" if match.groupdict().get("at") else 0)
+        if _ANOTHER.match(text, right) and match[0].lower().startswith("the "):
+            continue
         if left or not text.startswith(" is ", right):  # "the name is Ito" gives a value
             return _Reference(clause.start, start + left, start + right, match.groupdict().get("noun") or "")
     return None

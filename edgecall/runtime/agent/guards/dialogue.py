@@ -110,8 +110,6 @@ class Dialogue:
         source = Source.of(self._naming.read(text), writer.options.facts)
         found = answers.evident(source, slot, call, turning=turning)
         plain = None if slot.key in found or slot.prose or (turning and found) else answers.plain(source, slot)
-        if slot.form and plain is not None and (iso := times.written(text, slot.form, source.facts)):
-            return found | {slot.key: iso}
         if plain is not None and not slot.wants_rewording(str(plain)):
             return found | {slot.key: plain}
         known = slot.about.union(*(each.own for each in slot.siblings))

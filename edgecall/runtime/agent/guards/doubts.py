@@ -51,7 +51,9 @@ class Doubts:
         if own >= HINTED:
             return None
         follows = any(self._naming.scores(said.words)[name] >= HINTED for said in earlier)
-        if earlier and not each.words and not (follows and any(word.folded in _URGING for word in self.asking)):
+        old = {word.folded for said in earlier[:1] for word in said.words} if each.borrowed else set()
+        new = any(self._grounds.said.words[at].folded not in old for at in each.words)
+        if earlier and not new and not (follows and any(word.folded in _URGING for word in self.asking)):
             return f"Nothing new asks for {name}."
         return None if follows or self._is_implied(each) else f"No word points at {name}."
 

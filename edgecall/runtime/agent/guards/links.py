@@ -9,7 +9,7 @@ from edgecall.runtime.agent.evidence.slots import arguments_of
 from edgecall.runtime.agent.guards import chains
 from edgecall.runtime.agent.guards.grounds import leaves
 from edgecall.runtime.agent.guards.planner import Planner
-from edgecall.runtime.agent.naming import HINTED, Naming
+from edgecall.runtime.agent.naming import HINTED, Naming, reads
 from edgecall.runtime.agent.records import Objection, Step
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.agent.writer import Writer
@@ -33,6 +33,8 @@ class Links:
         named = sorted(
             (name for name in scores if scores[name] >= HINTED and name not in spent), key=lambda n: -scores[n]
         )
+        if link.scaled and not (named and reads(self._tools[named[0]]) is not False):
+            return Step(objections=(Objection("The next step needs a sum worked out.", text=_UNDONE),))
         as_text = bool(named) and self._naming.writes(named[0])
         hints = self._naming.weights[named[0]] if named else {}
         filled = chains.fill(link, [result.content for result in results], hints, as_text=as_text)
