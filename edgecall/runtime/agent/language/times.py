@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 from edgecall.runtime.wire.numbers import numbers
 
+_SHORT = 400  # characters of a text that is tried against each day of a year
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTH = r"(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|(?:sept?|oct|nov|dec)(?:[a-z]*ber)?"
@@ -85,7 +86,7 @@ def written(text: str, form: str, facts: str) -> str | None:
         return time
     today, year = _today(facts), _YEAR.search(text)
     first = date(int(year[0]), 1, 1) if year else today
-    if not first or "next" in text or len(set(_days(text))) > 1:
+    if not first or len(text) > _SHORT or "next" in text or len(set(_days(text))) > 1:
         return None
     weekday = not _days(text) and any(name in text for name in _WEEKDAYS)
     ahead = (first + timedelta(count) for count in range(8 if weekday else 366))
