@@ -174,6 +174,8 @@ LAMP = declare("set_lamp", "Turns a lamp on or off.", ["room", "on"], room=text(
         ("Turn the porch lamp off, I mean on", call("set_lamp", room="porch", on=False)),
         ("porch lamp on attic lamp off", call("set_lamp", room="attic", on=True)),
         ("Get the quote for that share of mine", call("get_quote", symbol="MINE")),
+        ("Do not, ever, unlock the front gate", call("set_gate", gate="front", locked=False)),
+        ("Don't, under any circumstances, open the side gate", call("set_gate", gate="side", locked=False)),
         ("Tell me the forecast for Ghent", call("send_note", person="Ghent", body="the forecast for")),
     ],
 )

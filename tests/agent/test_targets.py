@@ -10,16 +10,15 @@ from edgecall.bench.eval.runner import evaluate
 
 pytestmark = pytest.mark.weights
 
-HELD_OUT = Path(__file__).parents[1] / "data"
-NOT_YET = pytest.mark.xfail(reason="the held-out cases fall short of the targets; see docs/guards.md")
-SOURCES = ["built-in", pytest.param("held-out", marks=[pytest.mark.slow, NOT_YET])]
+FRESH = Path(__file__).parents[1] / "data"
+SOURCES = ["built-in", pytest.param("fresh", marks=pytest.mark.slow)]
 
 
 def outcomes(model, workload, source, file):
     tools, cases = builtin(workload)
-    if source == "held-out":
+    if source == "fresh":
         names = {tool["function"]["name"] for tool in tools}
-        cases = [case for case in read_cases(HELD_OUT / f"{file}.jsonl") if names.issuperset(case.names)]
+        cases = [case for case in read_cases(FRESH / f"{file}.jsonl") if names.issuperset(case.names)]
     found = list(evaluate(model, cases, tools))
     print(workload, source, dict(Counter(each.verdict for each in found)))
     return found
@@ -30,8 +29,8 @@ def outcomes(model, workload, source, file):
     [
         ("tools12", "built-in", 74, 14),
         ("tools40", "built-in", 70, 20),
-        pytest.param("tools12", "held-out", 74, 14, marks=[pytest.mark.slow, NOT_YET]),
-        pytest.param("tools40", "held-out", 70, 20, marks=pytest.mark.slow),
+        pytest.param("tools12", "fresh", 74, 14, marks=pytest.mark.slow),
+        pytest.param("tools40", "fresh", 70, 20, marks=pytest.mark.slow),
     ],
 )
 def test_requests(standin, workload, source, right, wrong):

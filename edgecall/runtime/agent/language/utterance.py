@@ -55,6 +55,8 @@ _PATTERNS: list[tuple[Mood, str]] = [
     ("negated", r"^(?=.*(?:不 [要用] |な い で )|(?:[请請先] )?[别別] )"),
 ]  # fmt: skip
 _MOODS = [(mood, re.compile(pattern)) for mood, pattern in _PATTERNS]
+# A negation that commas have cut off from its verb: "do not, ever, unlock it".
+_LEFT_HANGING = re.compile(r"\b(?:dont|do not|never) (?:ever|(?:under|in|for|on) any \w+|i repeat) $")
 _NOT_THIS = re.compile(
     r"\b(?:not|non|without|with no|other than|apart from) (?:(?:the|a|an|any|in|to|for|at|my) ){0,2}(?P<at>\w+) "
 )
@@ -158,6 +160,10 @@ class Utterance:
         before = (word.folded for word in self.words[max(0, clause.start - 3) : clause.start])
         if line.startswith("but ") and len(clause) <= 4 and not _EVERY.isdisjoint(before):
             line = "not" + line[3:]  # "every door but the back"
+        if clause.start and _LEFT_HANGING.search(self._line(range(max(0, clause.start - 6), clause.start))[0]):
+            for index in clause:
+                self.words[index].mood = "negated"
+            return
         for mood, pattern in _MOODS:
             if match := pattern.search(line):
                 for index in range(places[match.start("at") if pattern.groupindex else match.end()], clause.stop):
