@@ -41,6 +41,7 @@ def serve() -> None:
     """Our own errors go back as replies. Any other ends the process, and its last words are shown."""
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # libraries print
+    sys.stdout = sys.stderr  # or what Python had buffered would come after the last words
     worker = Worker()
     for line in sys.stdin:
         method, arguments = json.loads(line)
