@@ -63,10 +63,6 @@ class Tokenizer:
     """`recipe` is tokenizer.json without its vocabulary and merges; `controls` maps control bytes to ids."""
 
     def __init__(self, vocabulary: Vocabulary, recipe: Mapping[str, Any], controls: Mapping[bytes, int]) -> None:
-        if vocabulary.merges.ndim == 2:  # TEMPORARY, until the bundles in use have been exported again
-            ends = np.concatenate([[0], ((vocabulary.names & 0xC0) != 0x80).cumsum()])[vocabulary.name_starts]
-            merges = vocabulary.merges[:, 0] * CUTS + np.diff(ends)[vocabulary.merges[:, 1]]
-            vocabulary = Vocabulary(**vars(vocabulary) | {"merges": merges})
         self._tables = vocabulary
         self._recipe = dict(recipe)
         self._added = frozenset(self._recipe.pop("added_tokens"))
