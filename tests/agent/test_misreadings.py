@@ -85,6 +85,7 @@ def test_the_call_is_the_one_that_was_meant(turns, wish, meant):
 @pytest.mark.parametrize(
     ("turns", "wish"),
     [
+        ("The oven is at 220, turn it down", call("set_oven", heat=200)),
         ("Turn the oven down by 10", call("set_oven", heat=170)),
         ("Make the oven 10 degrees hotter", call("set_oven", heat=10)),
         ("Oven to 350°F", call("set_oven", heat=177)),

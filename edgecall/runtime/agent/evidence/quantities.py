@@ -15,6 +15,7 @@ from edgecall.runtime.wire.schema import NO_DEFAULT
 _SHIFTING = listed("raise increase lower decrease reduce")
 _COMPARING = listed("warmer cooler colder hotter louder quieter brighter higher lower faster slower")
 _CHANGES = stems("delta step offset relative increment increase decrease")
+_STATING = re.compile(r"\b(?:(?:is|its|was) (?:\w+ )?(?:at|on)|(?:is|its) set to|reads|shows)$")
 _CLOCK_KEYS = ("hour", "minute")
 _SCALES = {"c": "celsius", "f": "fahrenheit"}
 
@@ -49,7 +50,7 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     left = [each for each in candidates(source, slot) if each.unit != CLOCK]
     if len(left) > 1:
         left = [each for each in left if source.is_near(each.words.start)]
-    left = [each for each in left if not _runs_on(source, each)]
+    left = [each for each in left if not (_runs_on(source, each) or _is_a_reading(source, each))]
     named = [amount for amount in left if is_named(source, slot, amount) and not _is_glued(source, amount)]
     left = named or [amount for amount in left if not (by_name or _is_for_another(source, slot, amount))]
     return Support(left[0].in_unit(slot.unit), frozenset(left[0].words)) if len(left) == 1 else None
@@ -94,6 +95,13 @@ def _is_for_another(source: Source, slot: Slot, amount: Amount) -> bool:
         return any(each.words.stop == start - 1 for each in source.amounts)
     placed = said[start - 2].folded in ("for", "on", "at", "in", "of")
     return placed and not before.filler and before.stem not in slot.own | slot.about
+
+
+def _is_a_reading(source: Source, amount: Amount) -> bool:
+    """As in "it is at 80, turn it down", where the number says how things are and a later clause what is wanted."""
+    said, start = source.said.words, amount.words.start
+    before = " ".join(word.folded for word in said[max(0, start - 3) : start])
+    return said[start].clause < said[-1].clause and bool(_STATING.search(before))
 
 
 def _is_a_change(source: Source, slot: Slot, amount: Amount) -> bool:
