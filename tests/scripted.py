@@ -50,6 +50,7 @@ class Scripted:
     def __init__(self, *script, format="native", context=8192, repeat=False):
         self.layout, self.native = FORMATS[format]
         self.context = context
+        self.words = {}
         self.script = list(script)
         self.prompts = []
         self.samplings = []

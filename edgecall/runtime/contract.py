@@ -1,7 +1,7 @@
 """What passes between the model and the code that steers it."""
 
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
@@ -75,6 +75,10 @@ class Decoder(Protocol):
     @property
     def context(self) -> int:
         """The most tokens that a prompt and its output may have together."""
+
+    @property
+    def words(self) -> Mapping[str, Mapping[str, float]]:
+        """By a tool's name, the words that fine-tuning found for it, each with a weight from 0 to 1."""
 
     def encode(self, wire: bytes) -> list[int]:
         """The token ids of wire text."""

@@ -35,7 +35,7 @@ class Decider:
         self._format.grammar(self._declarations)  # refuses a bad schema or a repeated name now, not at a request
         for tool in tools:
             tool.check_wording()
-        naming = Naming(tools) if guards and tools else None
+        naming = Naming(tools, model.words) if guards and tools else None
         self._catalogue = Catalogue(model, tools, instructions, naming.weights if naming else {})
         self._guarded = Guarded(self.tools, naming, self._catalogue, guards) if naming and guards else None
         self._veto = veto

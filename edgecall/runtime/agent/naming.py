@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from edgecall.runtime.wire.relevance import Relevance, stem, words
 # A word that only one tool has, in its name or its keywords, scores 1.
 NAMED = 0.55  # the score from which words name a tool
 HINTED = 0.25  # and from which they at least point at it
-_LIGHT, _SYNONYM, _MISTYPED = 0.25, 0.7, 0.6  # what such a word counts for
+_LIGHT, _SYNONYM, _MISTYPED, _LEARNT = 0.25, 0.7, 0.6, 0.6  # what such a word counts for
 _REPORTING = re.compile(r"\b(?:saying|says?|reading|that|remind me)\b|:\s", re.I)
 
 
@@ -28,9 +28,9 @@ class Part(NamedTuple):
 
 
 class Naming:
-    """Made once for an agent's tools."""
+    """Made once for an agent's tools. `learnt` has a tuned model's words for them."""
 
-    def __init__(self, tools: Sequence[Tool]) -> None:
+    def __init__(self, tools: Sequence[Tool], learnt: Mapping[str, Mapping[str, float]] | None = None) -> None:
         relevance = Relevance([tool.declaration for tool in tools])
         self.weights = {
             tool.name: {fold(word): weight * (_LIGHT if word in LIGHT_VERBS else 1) for word, weight in own.items()}
@@ -46,6 +46,10 @@ class Naming:
                 for other in synonyms(word):
                     pull = weight * (1 if other == word else _SYNONYM * (_LIGHT if other in LIGHT_VERBS else 1))
                     self._pulls[other][name] = max(pull, self._pulls[other].get(name, 0))
+        for name in self.weights:  # not among the weights, which must group the tools as they were in training
+            for word, share in (learnt or {}).get(name, {}).items():
+                pulls = self._pulls[stem(word)]
+                pulls[name] = max(share * _LEARNT * (_LIGHT if stem(word) in LIGHT_VERBS else 1), pulls.get(name, 0))
         self._near = {near: word for word in sorted(self._pulls) for near in _less_a_letter(word)}
 
     def read(self, text: str) -> Utterance:

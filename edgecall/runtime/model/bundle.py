@@ -19,6 +19,7 @@ GLANCE = "glance.onnx"
 SHORTLIST = "shortlist.onnx"
 FREQUENT = "frequent.npy"
 RECIPE = "vocabulary.json"
+WORDS = "words.json"  # only from an adapter that has one
 
 
 def vocabulary_file(table: str) -> str:

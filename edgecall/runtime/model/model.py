@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import json
 import os
 import threading
 from collections.abc import Generator, Iterator, Sequence
@@ -61,6 +62,7 @@ class Model:
         self.layout = manifest.layout
         self.native = text.is_native(manifest.controls)
         self.context = manifest.geometry.context
+        self.words = json.loads((folder / bundle.WORDS).read_bytes()) if bundle.WORDS in manifest.files else {}
         self._tokenizer = bundle.open_tokenizer(folder, manifest.layout, manifest.controls)
         # Not a bound method: that cycle would keep the weights in memory after the last reference has gone.
         self._encode_prefix = lru_cache(32)(partial(_encode, self._tokenizer, self.context))
