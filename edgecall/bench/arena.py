@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from edgecall.bench import caller
+from edgecall.bench.encoder import Encoder
 from edgecall.bench.engines import Driven, Engine, Installed, Local, Process
 from edgecall.bench.stepper import Data
-from edgecall.runtime.model.model import Model
 
 OURS = "edgecall"
 
@@ -46,16 +46,16 @@ def rotated(names: list[str], turn: int) -> list[str]:
 
 @dataclass(frozen=True)
 class Arena:
-    """What the parts of a run share. `model` is unloaded, and serves as the tokenizer."""
+    """What the parts of a run share."""
 
     bundle: str
     options: Data  # for `edgecall.load`, with `threads`, which the peers get too
     guards: bool
-    model: Model
+    encoder: Encoder  # no more: a small device has no room for a model beside the one that is timed
     peers: Sequence[Installed]
     in_process: bool
     progress: Callable[[str], object]
-    described: Data = field(default_factory=dict)  # per peer that has run: its version and build
+    described: Data = field(default_factory=dict)  # per engine that has run: what it says of itself
 
     @property
     def names(self) -> list[str]:
@@ -75,16 +75,14 @@ class Arena:
     @contextmanager
     def engine(self, name: str, folder: Path, context: int, rewinds: bool = True) -> Iterator[tuple[Engine, Data]]:
         """One new engine, and what loading it took."""
-        if self.in_process:
-            with closing(Local(caller.Runtime(self.bundle, self.options, self.guards))) as local:
-                yield local, {}
-        elif name == OURS:
-            with closing(Process(name, "", folder)) as process:
-                yield process, process.ask("open", caller.__name__, [self.bundle, self.options, self.guards])
-        else:
-            peer = next(peer for peer in self.peers if peer.name == name)
-            with closing(Process(name, peer.python, folder)) as process:
-                opened = process.ask("open", peer.module, [peer.model, self.options["threads"], context, rewinds])
-                described = process.ask("describe")
-                self.described[name] = {"version": described["version"], "build": described["build"]}
-                yield Driven(process, Path(self.bundle), self.model, context), opened
+        ours = self.bundle, self.options, self.guards
+        peer = next((peer for peer in self.peers if peer.name == name), None)
+        engine = Local(caller.Runtime(*ours)) if self.in_process else Process(name, peer.python if peer else "", folder)
+        with closing(engine):
+            if peer:
+                opened = engine.ask("open", peer.module, [peer.model, self.options["threads"], context, rewinds])
+            else:
+                opened = {} if self.in_process else engine.ask("open", caller.__name__, ours)
+            if name not in self.described:
+                self.described[name] = engine.ask("describe")
+            yield Driven(engine, Path(self.bundle), context) if peer else engine, opened

@@ -69,6 +69,10 @@ class Runtime(Caller, Stepper):
     def __init__(self, bundle: str, options: Data, guards: bool) -> None:
         super().__init__(load(bundle, **options), guards)
 
+    def describe(self) -> Data:
+        model = self._model
+        return {"provider": model.provider, "placement": model.placement._asdict()}
+
     def greedy(self, ids: list[int]) -> Iterator[int]:
         self.stream = iter(())  # drops the last stream, which holds the model
         return (token.id for token in self._model.tokens(ids, max_tokens=self._model.context - len(ids)))

@@ -24,7 +24,7 @@ def measure(arena: Arena, jobs: Sequence[Job], *, cycles: bool, result_scale: in
     rows: list[Data] = []
     skipped, prepared, done = [], [], []
     setting = None
-    with arena.team(context(arena.model, jobs) if arena.peers else 0) as team:
+    with arena.team(context(arena.encoder, jobs) if arena.peers else 0) as team:
         for number, job in enumerate(jobs, 1):
             arena.progress(f"calls: {number} of {len(jobs)}")
             try:

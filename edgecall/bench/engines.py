@@ -7,19 +7,15 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Generator
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import edgecall
 from edgecall.bench.caller import Caller
+from edgecall.bench.encoder import Encoder
 from edgecall.bench.memory import peak_rss_mb
 from edgecall.bench.stepper import Data
-from edgecall.runtime.contract import Prompt, Token
-from edgecall.runtime.errors import Error, TooLong
-from edgecall.runtime.model.bundle import open_tokenizer
-from edgecall.runtime.model.model import Model
-from edgecall.runtime.text import RESPONSE_START, STOPS
+from edgecall.runtime.errors import Error
 
 # Per peer: its module, and the ending of its model's name.
 PEERS = {
@@ -126,18 +122,14 @@ class Process:
         self._log.close()
 
 
-class Driven:
-    """A peer under our agent, which renders its prompts and parses its outputs. Only the peer's own time counts.
+class Driven(Encoder):
+    """A peer under our agent, which renders its prompts and parses its outputs. Only the peer's own time counts."""
 
-    To the agent it is a `Decoder` that takes no constraint and no draft. `model` lends it the tokenizer.
-    """
-
-    def __init__(self, process: Engine, bundle: Path, model: Model, context: int) -> None:
-        self.layout, self.native, self.context, self.encode = model.layout, model.native, context, model.encode
+    def __init__(self, process: Engine, bundle: Path, context: int) -> None:
+        super().__init__(bundle)
+        self.context = context
         self.passes = self.fed = 0
         self._process = process
-        self._piece = open_tokenizer(bundle, model.layout, model.manifest.controls).piece
-        self._stops = [model.encode(stop)[0] for stop in STOPS if model.native or stop != RESPONSE_START]
         self._caller = Caller(self, guards=False)
         self._runs: list[Data] = []
 
@@ -150,12 +142,9 @@ class Driven:
             reply |= {"seconds": sum(run["seconds"] for run in runs), "first_seconds": runs[0]["first_seconds"]}
         return reply
 
-    def decode(self, prompt: Prompt, *, max_tokens: int, **_: object) -> Generator[Token]:
-        ids = self.encode(prompt.prefix) + self.encode(prompt.rest)
-        if len(ids) >= self.context:
-            raise TooLong(f"The prompt's {len(ids):,} tokens do not fit in the context. Use fewer tools.")
-        run = self._process.ask("generate", ids, min(max_tokens, self.context - len(ids)), self._stops)
+    def generate(self, ids: list[int], max_tokens: int, stops: list[int]) -> list[int]:
+        run = self._process.ask("generate", ids, max_tokens, stops)
         self._runs.append(run)
         self.passes += len(run["tokens"])
         self.fed += run["fed"]
-        return (Token(token, self._piece(token), 1.0) for token in run["tokens"])
+        return list(run["tokens"])

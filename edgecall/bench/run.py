@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edgecall.bench import calls, emulated, growth, speed, start, system
-from edgecall.bench.arena import Arena
+from edgecall.bench.arena import OURS, Arena
 from edgecall.bench.cases import Case, builtin
+from edgecall.bench.encoder import Encoder
 from edgecall.bench.engines import find_peer
 from edgecall.bench.jobs import Job, choose
 from edgecall.bench.stepper import Data
 from edgecall.runtime.agent.tools import Source
 from edgecall.runtime.errors import Error
-from edgecall.runtime.model.model import load
+from edgecall.runtime.model.cpu import default_threads
 from edgecall.runtime.model.providers import is_emulator
 
 PARTS = ("speed", "calls", "cycle", "start", "threads", "growth")
@@ -67,7 +68,7 @@ def benchmark(
     tools, cases = workload or builtin()
     jobs, skipped = choose(cases, tools, settings.instructions, settings.limit)
     arena = _arena(Path(bundle), settings, progress)
-    depths = _depths(settings, arena.model.context)
+    depths = _depths(settings, arena.encoder.context)
     parts: dict[str, Callable[[], Data]] = {
         "speed": lambda: speed.measure(arena, depths, settings.rounds),
         "calls": lambda: calls.measure(arena, jobs, cycles="cycle" in settings.chosen),
@@ -75,28 +76,29 @@ def benchmark(
         "threads": lambda: speed.sweep(arena, _thread_counts(arena), depths[len(depths) // 2], settings.rounds),
         "growth": lambda: growth.measure(arena, settings.limit),
     }
-    report: Data = _heading(arena) | {"conditions": {"before": system.conditions()}}
+    report: Data = {"time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())}
+    report["conditions"] = {"before": system.conditions()}
     for part, measure in parts.items():
         if part in settings.chosen:
             report[part] = measure()
             report["conditions"][f"after {part}"] = system.conditions()
     if "calls" in report:
         report["calls"]["skipped"] += skipped
-    if report["placement"]["emulated"]:
+    if is_emulator(settings.provider):
         report["calls"] = emulated.untimed(report["calls"])
     if "threads" in report:
         report["threads_depth"] = depths[len(depths) // 2]
-    return report | {"peers": {peer.name: {"model": peer.model} | arena.described[peer.name] for peer in arena.peers}}
+    return _heading(arena) | report
 
 
 def _arena(bundle: Path, settings: Settings, progress: Callable[[str], object]) -> Arena:
     bundle = bundle.expanduser().absolute()
-    model = load(bundle, threads=settings.threads, provider=settings.provider)
-    model.unload()  # a small device has no room for it beside the one that is timed
+    encoder = Encoder(bundle)
     names = dict.fromkeys(settings.against)
-    peers = [find_peer(name, Path(settings.peers), model.manifest.precision) for name in names]
-    options = {"threads": model.threads, "provider": settings.provider}
-    return Arena(str(bundle), options, settings.guards, model, peers, settings.in_process, progress)
+    peers = [find_peer(name, Path(settings.peers), encoder.manifest.precision) for name in names]
+    threads = default_threads() if settings.threads is None else settings.threads
+    options = {"threads": threads, "provider": settings.provider}
+    return Arena(str(bundle), options, settings.guards, encoder, peers, settings.in_process, progress)
 
 
 def _not_refused(jobs: Sequence[Job], report: Data) -> list[Job]:
@@ -114,18 +116,17 @@ def _depths(settings: Settings, context: int) -> list[int]:
 
 def _thread_counts(arena: Arena) -> list[int]:
     cores = system.cores()
-    return sorted({*(1 << power for power in range(cores.bit_length())), cores, arena.model.threads})
+    return sorted({*(1 << power for power in range(cores.bit_length())), cores, arena.options["threads"]})
 
 
 def _heading(arena: Arena) -> Data:
-    model = arena.model
+    manifest = arena.encoder.manifest
     return {
-        "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "machine": system.describe(),
-        "bundle": {"path": arena.bundle, "source": model.manifest.source, "precision": model.manifest.precision},
-        "provider": model.provider,
-        "placement": model.placement._asdict(),
-        "thread_count": model.threads,
+        "bundle": {"path": arena.bundle, "source": manifest.source, "precision": manifest.precision},
+        **arena.described[OURS],
+        "thread_count": arena.options["threads"],
         "guards": arena.guards,
         "in_process": arena.in_process,
+        "peers": {peer.name: {"model": peer.model} | arena.described[peer.name] for peer in arena.peers},
     }

@@ -19,7 +19,7 @@ _STRIDE = 61  # tokens between the starts of two texts
 
 def measure(arena: Arena, depths: Sequence[int], rounds: int) -> Data:
     """Per depth and engine: the median rates, with their samples and, for a peer, our ratio to it."""
-    model = arena.model
+    model = arena.encoder
     opening = model.encode(BOS) if BOS in SPELLINGS[model.layout] else []
     prose = model.encode(PROSE.encode())
 
@@ -37,7 +37,9 @@ def measure(arena: Arena, depths: Sequence[int], rounds: int) -> Data:
             for _ in range(BURSTS):
                 for name, reply in team.each("steps", STEPS).items():
                     rates[depth][name]["decode"].append(len(reply["tokens"]) / reply["seconds"])
-    return {str(depth): _summary(rates[depth], model.bytes_per_token) for depth in depths}
+    # What one plain step reads when it searches the whole vocabulary.
+    weights = sum(file.size for name, file in model.manifest.files.items() if ".onnx" in name)
+    return {str(depth): _summary(rates[depth], weights) for depth in depths}
 
 
 def sweep(arena: Arena, counts: Sequence[int], depth: int, rounds: int) -> Data:

@@ -14,7 +14,7 @@ from edgecall.bench.stepper import Data
 def measure(arena: Arena, jobs: Sequence[Job], rounds: int) -> Data:
     """Per engine: the median seconds, with their samples and, for a peer, its ratios to ours."""
     jobs = [job for job in jobs if job[1:] == jobs[0][1:]]  # a restart needs the tools that were cached
-    room = context(arena.model, jobs) if arena.peers else 0
+    room = context(arena.encoder, jobs) if arena.peers else 0
     samples: Data = {name: {"first": [], "restart": []} for name in arena.names}
     for number in range(rounds):
         arena.progress(f"start: {number + 1} of {rounds}")
@@ -45,7 +45,7 @@ def _start(arena: Arena, name: str, job: Job, folder: Path, room: int, state: st
         if name == OURS:
             engine.ask("call", job.case.request)
             return time.perf_counter() - began
-        restored = engine.ask("restore", state)["seconds"] if Path(state).exists() else 0.0
+        restored = engine.ask("restart", state)["seconds"] if Path(state).exists() else 0.0
         seconds: float = opened["seconds"] + restored + engine.ask("call", job.case.request)["seconds"]
         engine.ask("warm")  # so that the saved cache holds the tools and no timed request
         engine.ask("save", state)

@@ -45,9 +45,8 @@ def serve() -> None:
     worker = Worker()
     for line in sys.stdin:
         method, arguments = json.loads(line)
-        start = time.perf_counter()
         try:
             reply = (getattr(worker, method, None) or getattr(worker.engine, method))(*arguments)
         except Error as error:
             reply = {"error": str(error)}
-        print(json.dumps({"seconds": time.perf_counter() - start} | (reply or {})), file=replies, flush=True)
+        print(json.dumps(reply or {}), file=replies, flush=True)

@@ -19,10 +19,11 @@ from edgecall.runtime.errors import Error
 def command(tools: Path, bundle: Path | None, strict: bool, as_json: bool) -> None:
     """Find what in TOOLS, a .py or .json file, will mislead the model or go unchecked."""
     from edgecall.bench.check import check
+    from edgecall.bench.encoder import Encoder
 
     with contextlib.redirect_stdout(sys.stderr):  # a file of tools may print as it loads
         found = edgecall.load_tools(tools)
-    report = check(found, edgecall.load(bundle) if bundle else None)
+    report = check(found, Encoder(bundle.expanduser()) if bundle else None)
     warnings = sum(finding["level"] == "warning" for finding in report["findings"])
     if as_json:
         click.echo(options.as_json(report))

@@ -142,7 +142,7 @@ def test_in_process_holds_one_network_at_a_time(tiny_bundle, monkeypatch):
     monkeypatch.setattr(caller, "MAX_TOKENS", 8)
     settings = Settings(parts=["speed", "calls"], in_process=True, threads=1, rounds=1, depths=[8])
     benchmark(tiny_bundle, settings, (TOOLS, CASES))
-    assert (counts, len(alive)) == ([1, 1, 1], 0)
+    assert (counts, len(alive)) == ([1, 1], 0)
 
 
 def test_progress_can_cancel(tiny_bundle):

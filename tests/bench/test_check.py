@@ -9,6 +9,7 @@ from edgecall.bench.cases import builtin
 from edgecall.bench.check import check
 from edgecall.cli import main
 from edgecall.runtime.agent.tools import as_tools
+from edgecall.runtime.model import session
 
 
 def declared(name="f", description="Does a thing.", required=(), **properties):
@@ -82,3 +83,11 @@ def test_the_command_calls_no_tool_and_fails_only_when_strict(tmp_path):
     assert (plain.exit_code, strict.exit_code) == (0, 1)
     assert "warning  f: It has no description" in plain.stdout
     assert json.loads(strict.stdout)["estimated"]
+
+
+def test_a_bundle_counts_tokens_on_a_machine_that_cannot_run_it(tiny_bundle, tmp_path, monkeypatch):
+    exact = check(as_tools([declared()]), edgecall.load(tiny_bundle))
+    monkeypatch.delattr(session.ort, "InferenceSession")
+    (tmp_path / "t.json").write_text(json.dumps([declared()]))
+    result = CliRunner().invoke(main, ["check", str(tmp_path / "t.json"), "--bundle", str(tiny_bundle), "--json"])
+    assert json.loads(result.stdout) == exact

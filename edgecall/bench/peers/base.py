@@ -1,5 +1,6 @@
 """What a peer must do, and the prompt cache that all of them get."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 
@@ -27,6 +28,12 @@ class Peer(Stepper, ABC):
 
     def restore(self, path: str) -> None:
         """Reads what `save` wrote."""
+
+    def restart(self, path: str) -> Data:
+        """Times `restore`."""
+        start = time.perf_counter()
+        self.restore(path)
+        return {"seconds": time.perf_counter() - start}
 
     def greedy(self, ids: list[int]) -> Iterator[int]:
         self.cached = []
