@@ -10,6 +10,7 @@ from edgecall.export.source import read_json
 from edgecall.export.tensors import Tensors
 from edgecall.runtime.errors import Error
 from edgecall.runtime.model.arrays import Floats
+from edgecall.runtime.model.bundle import WORDS
 
 ADAPTER_CONFIG = "adapter_config.json"
 
@@ -84,6 +85,17 @@ class Adapter:
     def _scale(self, module: str, rank: int) -> float:
         alpha = _for(module, self._config.get("alpha_pattern") or {}, self._config["lora_alpha"])
         return float(alpha / (rank**0.5 if self._config.get("use_rslora") else rank))
+
+
+def read_words(folder: Path) -> dict[str, dict[str, float]]:
+    """Those that `edgecall tune` found for each tool. Other trainers write none."""
+    words = read_json(path) if (path := folder / WORDS).exists() else {}
+    for tool, own in words.items():
+        if not (
+            isinstance(own, dict) and all(isinstance(each, int | float) and 0 <= each <= 1 for each in own.values())
+        ):
+            raise Error(f"In {path}, {tool!r:.60} must map words to weights from 0 to 1. Mend the file, or remove it.")
+    return words
 
 
 def _for(module: str, patterns: dict[str, Any], default: Any) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edgecall.export import network
+from edgecall.export.adapter import read_words
 from edgecall.export.calibrate import Reference
 from edgecall.export.checkpoint import Checkpoint
 from edgecall.export.config import Config
@@ -57,6 +58,8 @@ def export(
         embedding, head = checkpoint.tables()
         _write_tokenizer(folder, checkpoint)
         _write_notice(folder, checkpoint)
+        if adapter and (words := read_words(Path(adapter))):
+            (folder / bundle.WORDS).write_text(json.dumps(words))
 
         progress("Calibrating")
         tokenizer = bundle.open_tokenizer(folder, tokens.layout, tokens.controls)

@@ -81,15 +81,15 @@ class State:
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": moments})
         return int(facts["steps"])
 
-    def finish(self, source: str, tokenizer: dict[str, Any] | None) -> None:
-        """Writes the PEFT folder. The state goes last, so that a run that is stopped here can still resume."""
+    def finish(self, source: str, extras: dict[str, Any]) -> None:
+        """Writes the PEFT folder, with JSON files by name. The state goes last, so that a run can still resume."""
         folder = self._path.parent
-        if tokenizer:  # first, since the weights would export without it
-            (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+        for name, content in extras.items():  # first, since the weights would export without them
+            (folder / name).write_text(json.dumps(content))
         self._model.active_peft_config.base_model_name_or_path = source
         self._model.save_pretrained(str(folder), save_embedding_layers=False)
         for path in folder.iterdir():
-            if path.name.startswith(("adapter_", "tokenizer")):
+            if path.name.startswith(("adapter_", *extras)):
                 _flush(path)
         self._path.unlink()
 

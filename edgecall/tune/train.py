@@ -13,8 +13,8 @@ from accelerate import Accelerator
 
 from edgecall.export.checkpoint import Checkpoint
 from edgecall.runtime.errors import Error
-from edgecall.runtime.model.bundle import describe
-from edgecall.tune import network
+from edgecall.runtime.model.bundle import WORDS, describe
+from edgecall.tune import network, words
 from edgecall.tune.examples import Example, endings, split
 from edgecall.tune.packs import Pack, Packer
 from edgecall.tune.state import State, claimed
@@ -76,7 +76,8 @@ def tune(
         except torch.OutOfMemoryError:
             raise Error("The GPU ran out of memory. Shorten the tools, or set ACCELERATE_USE_CPU=1.") from None
         if first:
-            state.finish(source, reader.new_tokenizer)
+            tokenizer = {"tokenizer.json": reader.new_tokenizer} if reader.new_tokenizer else {}
+            state.finish(source, tokenizer | {WORDS: words.learn(training)})
         accelerator.end_training()
         return (before, trainer.score(exam)) if before else None
 
