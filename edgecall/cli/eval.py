@@ -6,14 +6,13 @@ import random
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgecall.cli import options
-from edgecall.runtime.errors import Error
+from edgecall.runtime.errors import Error, needs_extra
 
 if TYPE_CHECKING:
     from edgecall.bench.cases import Case
@@ -105,8 +104,9 @@ def _check_outputs(failures: Path | None, plot: Path | None) -> None:
         raise Error(f"{failures} exists, and may hold your corrections. Remove it, or give --failures another name.")
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise Error(f"Cannot draw to {plot}. End its name in .png, .svg or .pdf.")
-    if plot and not find_spec("matplotlib"):
-        raise Error("--plot needs matplotlib. Install it with: pip install '.[bench]'")
+    if plot:
+        with needs_extra("bench"):
+            import matplotlib  # noqa: F401
     for path in (failures, plot):
         if path and not os.access(path.parent, os.W_OK):
             raise Error(f"Cannot write {path}. Choose a folder that exists and is writable.")
