@@ -1,13 +1,14 @@
 """`edgecall demo`: exports a model once, and takes a few requests through call, result and answer."""
 
 import random
+import shlex
 from pathlib import Path
 from typing import Any, Literal
 
 import click
 
 import edgecall
-from edgecall.cli import options
+from edgecall.cli import options, terminal
 from edgecall.cli.export import run_export
 from edgecall.export.source import Refused
 
@@ -50,34 +51,29 @@ def roll_die(sides: int) -> dict[str, Any]:
 
 
 @click.command()
-@click.argument("bundle", required=False, type=click.Path(path_type=Path))
-@click.option(
-    "--folder", default="bundles", show_default=True, type=click.Path(path_type=Path), help="Where exports are kept."
-)
+@click.argument("bundle", required=False, type=options.PATH)
+@click.option("--folder", default="bundles", show_default=True, type=options.PATH, help="Where exports are kept.")
 @options.threads
 @options.provider
 def command(bundle: Path | None, folder: Path, threads: int | None, provider: str | None) -> None:
-    """Show a few requests from call to answer, with FunctionGemma or with BUNDLE."""
+    """Show a few requests from call to answer, on FunctionGemma or BUNDLE."""
     name, bundle = (str(bundle), bundle) if bundle else _choose_model(folder)
     model = options.load(bundle, threads, provider)
     agent = edgecall.Agent(model, [get_current_weather, set_light, roll_die])
     click.echo(f"\nModel: {name}. The weather and the light are simulated.")
     for number, request in enumerate(REQUESTS):
         click.secho(f"\n> {request}", bold=True)
-        reply = options.narrate(agent.run, request)
-        if reply.error:
-            raise reply.error
+        reply = terminal.narrate(agent.run, request)
+        terminal.raise_if_failed(reply)
         usage = reply.usage
         timing = f"decided in {usage.decision_seconds * 1000:.0f} ms, done in {usage.seconds * 1000:.0f} ms"
         note = "" if number else " (the first request also loads the tools)"
-        click.secho(f"{'time':8}{timing}, {usage.output_tokens} tokens{note}", dim=True)
-    click.echo(f'\nNext, with your own functions: edgecall run {bundle} "your request" --tools tools.py')
+        click.secho(f"{'time':{terminal.LABEL_WIDTH}}{timing}, {usage.output_tokens} tokens{note}", dim=True)
+    click.echo(f"\nNext, with a file of your own functions: edgecall chat {shlex.quote(str(bundle))} --tools FILE")
 
 
 def _choose_model(folder: Path) -> tuple[str, Path]:
     """FunctionGemma if the hub allows it, else the open model."""
-    if _bundle_of(MODEL, folder).exists():
-        return MODEL, _bundle_of(MODEL, folder)
     try:
         return MODEL, _export_once(MODEL, folder)
     except edgecall.Error as error:

@@ -1,6 +1,9 @@
 import io
 import json
+import os
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +11,7 @@ from click.testing import CliRunner
 from scripted import Scripted, call
 
 import edgecall
-from edgecall.cli import demo, main
+from edgecall.cli import COMMANDS, demo, main, terminal
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 TOOLS = ["--tools", str(EXAMPLES / "tools.py")]
@@ -61,13 +64,122 @@ def test_run_fails_loudly_but_shows_what_ran(script):
 def test_chat_confirms_and_outlives_an_error(script):
     script(edgecall.TooLong("No room."), call("unlock_door", door="front"))
     result = invoke("chat", "bundle", *TOOLS, input="Hello\n\nUnlock the front door\nyes\n")
-    assert "No room." in result.stderr
+    assert "No room." in result.stderr and result.exit_code == 1
     assert result.stdout.splitlines() == [
         "reply   Unlock the front door?",
         'call    unlock_door(door="front")',
         "result  null",
         "reply   The front door is unlocked.",
     ]
+
+
+def test_an_error_stays_inert():
+    result = invoke("run", "bundle", "Hello", "--tools", "a\x1b]0;title\x07.py", color=True)
+    assert "a\\u001b]0;title\\u0007.py" in result.stderr
+
+
+@pytest.mark.parametrize("charset", ["latin-1", "cp437", "shift_jis"])
+def test_other_encodings_lose_nothing(script, charset):
+    script(call("add_to_shopping_list", items=["thé 牛奶 🥛"]), "Added 🥛.")
+    arguments = ["run", "bundle", 'Put "thé 牛奶 🥛" on the shopping list', *TOOLS]
+    assert CliRunner(charset).invoke(main, arguments).stdout.endswith("reply   Added \\ud83e\\udd5b.\n")
+    reply = json.loads(CliRunner(charset).invoke(main, [*arguments, "--json"]).stdout_bytes)
+    assert reply["calls"][0]["arguments"] == {"items": ["thé 牛奶 🥛"]}
+
+
+@pytest.mark.parametrize("command", [["run", "bundle", "-"], ["chat", "bundle"]])
+@pytest.mark.parametrize("saved", ["{}", "{}\n", "\ufeff{}\r\n", "\r\n  {}\r\r"])
+def test_piped_requests_as_people_save_them(script, command, saved):
+    script(lambda prompt: "Same." if "user\nAdd thé<end_of_turn>" in prompt else prompt, repeat=True)
+    result = invoke(*command, input=saved.format("Add thé").encode())
+    assert (result.exit_code, result.stdout) == (0, "reply   Same.\n")
+
+
+@pytest.mark.parametrize(
+    ("piped", "cause"),
+    [(b"", "empty"), (b"th\xe9", "UTF-8"), (b"a\n" * 20_000, "20,000"), (b"a" * terminal.LINE_CHARACTERS, "1,000,000")],
+    ids=["empty", "latin-1", "many lines", "one line"],
+)
+def test_run_refuses_bad_input_by_its_cause(script, piped, cause):
+    script()
+    result = invoke("run", "bundle", "-", input=piped)
+    assert result.exit_code == 1 and cause in result.stderr
+
+
+def test_a_bad_line_spoils_only_itself(script):
+    script("One.", "Two.")
+    result = invoke("chat", "bundle", input=b"One\nth\xe9\n" + b"a" * 30_000 + b"\nTwo")
+    assert result.stdout == "reply   One.\nreply   Two.\n"
+    assert result.stderr.endswith("2 of the requests failed.\n")
+
+
+def test_ctrl_c_ends_a_piped_chat(script):
+    script(KeyboardInterrupt(), call("set_light", room="hall", on=True))
+    result = invoke("chat", "bundle", *TOOLS, input="Hello\nHall light on\n")
+    assert (result.exit_code, result.stdout) == (130, "")
+
+
+SCRIPTED = """
+import signal, sys
+import edgecall
+from edgecall.cli import main
+from scripted import Scripted, call
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits "ignore"
+edgecall.load = lambda path, **_: Scripted(*eval(sys.argv[1]))
+main(sys.argv[2:])
+"""
+
+
+def start(script, *arguments, **streams):
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "TERM": "dumb"}
+    command = [sys.executable, "-c", SCRIPTED, script, *arguments]
+    return subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, **streams)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a pseudo-terminal")
+def test_a_chat_at_a_terminal():
+    ours, theirs = os.openpty()
+    script = "[KeyboardInterrupt(), call('set_timer', minutes=5)]"
+    tools = ["--tools", EXAMPLES / "tools.json"]
+    with (
+        start(script, "chat", "bundle", *tools, stdin=theirs, stdout=theirs) as process,
+        os.fdopen(ours, "r+b", 0) as screen,
+    ):
+        os.close(theirs)
+
+        def at(prompt, keys):
+            shown = b""
+            while not shown.endswith(prompt):
+                shown += screen.read(1)
+            screen.write(keys)
+            return shown
+
+        at(b"> ", b"\n")
+        at(b"> ", b"Hello\n")
+        at(b"> ", b"Set a timer for 5 minutes\n")
+        assert b"set_timer(minutes=5)" in at(b"skips): ", b"{}\n")
+        assert b"Timer set for 5 minutes." in at(b"> ", b"\x04")
+        assert (process.stderr.read().strip(), process.wait()) == ("Interrupted.", 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("full", [False, True], ids=["closed pipe", "full disk"])
+def test_output_that_cannot_be_written(full):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open("/dev/full" if full else writer, "w") as output:  # noqa: PTH123
+        process = start("['Hello.']", "run", "bundle", "Hi", *TOOLS, stdout=output)
+    assert process.communicate()[1] == ("Error: [Errno 28] No space left on device\n" if full else "")
+    assert process.returncode == 1
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_is_whole(name):
+    command = main.get_command(None, name)
+    assert not [option.name for option in command.params if option.param_type_name == "option" and not option.help]
+    assert f"{name} {command.short_help}" in " ".join(invoke("--help").stdout.split())
+    assert not command.short_help.endswith("...")
 
 
 def test_the_example_application_runs_its_own_tool(script, monkeypatch, capsys):
