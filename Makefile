@@ -8,18 +8,22 @@ unexport PYTHONDONTWRITEBYTECODE
 # Tests run in several processes, and threads that spin would starve each other.
 PYTEST := EDGECALL_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-weights test-arm test-browser test-app test-npu test-tune lint
+.PHONY: demo test test-weights test-install test-arm test-browser test-app test-npu test-tune lint
 
 demo: $(VENV)/has-export
 	$(BIN)/edgecall demo
 
 # ARGS goes to pytest, as in: make test ARGS="-k cache"
 test: $(VENV)/has-dev
-	$(PYTEST) -m "not weights and not browser" $(ARGS)
+	$(PYTEST) -m "not weights and not browser and not install" $(ARGS)
 
 # Needs the checkpoints in EDGECALL_TEST_MODELS.
 test-weights: $(VENV)/has-dev
 	$(PYTEST) -m weights -raP $(ARGS)
+
+# Installs the wheel and a git URL into clean environments, with pip.
+test-install: $(VENV)/has-dev
+	$(PYTEST) -n 0 tests/test_install.py $(ARGS)
 
 # Emulates five CPUs; needs x86-64 Debian 12 and micromamba. Each is started once, so one process runs all the tests.
 test-arm: $(VENV)/has-dev

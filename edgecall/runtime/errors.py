@@ -1,5 +1,6 @@
 """The errors that edgecall raises on purpose. Each message names the cause and the fix."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,4 +27,20 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise Error(f"This needs {error.name}, from edgecall's `{extra}` extra: pip install '.[{extra}]'") from error
+        need = f"This needs {error.name}, from edgecall's `{extra}` extra."
+        raise Error(f"{need} In edgecall's source folder, run: pip install '.[{extra}]'{_by_name(extra)}") from error
+
+
+def _by_name(extra: str) -> str:
+    """For an install from a wheel or a URL. It names the extra's libraries, since edgecall itself is on no index."""
+    import shlex
+    from importlib.metadata import distributions
+
+    for package in distributions(name="edgecall"):
+        needs = [line.partition(";")[0] for line in package.requires or () if line.endswith(f"extra == '{extra}'")]
+        by_uv = (package.read_text("INSTALLER") or "").strip() == "uv"  # whose environments have no pip
+        pip = (
+            ["uv", "pip", "install", "--python", sys.executable] if by_uv else [sys.executable, "-m", "pip", "install"]
+        )
+        return f"\nOr, from any folder: {shlex.join(pip + needs)}"
+    return ""
