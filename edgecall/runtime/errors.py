@@ -38,9 +38,8 @@ def _by_name(extra: str) -> str:
 
     for package in distributions(name="edgecall"):
         needs = [line.partition(";")[0] for line in package.requires or () if line.endswith(f"extra == '{extra}'")]
-        by_uv = (package.read_text("INSTALLER") or "").strip() == "uv"  # whose environments have no pip
-        pip = (
-            ["uv", "pip", "install", "--python", sys.executable] if by_uv else [sys.executable, "-m", "pip", "install"]
-        )
+        pip = [sys.executable, "-m", "pip", "install"]
+        if (package.read_text("INSTALLER") or "").strip() == "uv":  # whose environments have no pip
+            pip = ["uv", "pip", "install", "--python", sys.executable]
         return f"\nOr, from any folder: {shlex.join(pip + needs)}"
     return ""
