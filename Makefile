@@ -48,7 +48,7 @@ test-npu: $(VENV)/has-dev $(VENV)/has-npu
 
 # Fine-tunes tiny models; needs micromamba. conda-forge's torch for CPUs is a tenth the size of PyPI's CUDA build.
 test-tune: $(VENV)/has-torch
-	EDGECALL_THREADS=1 OMP_NUM_THREADS=1 $(VENV)/torch/bin/python -m pytest -q tests/tune/test_training.py $(ARGS)
+	EDGECALL_THREADS=1 OMP_NUM_THREADS=1 $(VENV)/torch/bin/python -m pytest -q tests/tune/test_training.py tests/bench/test_verify.py $(ARGS)
 
 $(VENV)/has-torch: pyproject.toml
 	test -x $(VENV)/torch/bin/pip || micromamba create -qy --no-pyc -p $(abspath $(VENV))/torch -c conda-forge python=$(shell cat .python-version) pip pytorch-cpu

@@ -32,10 +32,12 @@ class Caller:
         """Caches the tools' prefix. The first time, it goes on to a whole call, which loads what is loaded late."""
         options = {"max_tokens": 1} if self._warm else {"max_tokens": 64, "tool_choice": "required"}
         self._warm = True
-        sample = self._sample(lambda: self._agent.plan(_WARM_UP, **options))
+        seconds = self._sample(lambda: self._agent.plan(_WARM_UP, **options))["first_seconds"]
         if self._guards:  # which show the tools in several sets
+            start = time.perf_counter()
             self._agent.warm()
-        return sample
+            seconds += time.perf_counter() - start
+        return {"first_seconds": seconds}
 
     def call(self, request: str) -> Data:
         """From a request's text to its parsed calls."""

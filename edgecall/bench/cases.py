@@ -1,8 +1,9 @@
 """Labelled cases: a request and the calls that it should lead to. Read from a file, or from the packaged workloads."""
 
 import os
+import random
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
@@ -109,6 +110,12 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     if not cases:
         raise Error(f'{file} has no cases. Write one a line, as {{"request": "...", "calls": [...]}}.')
     return cases
+
+
+def sample[T](items: Sequence[T], count: int | None) -> list[T]:
+    """Up to `count` of them, in their order, and the same ones each time."""
+    kept = random.Random(0).sample(range(len(items)), min(count or len(items), len(items)))
+    return [items[at] for at in sorted(kept)]
 
 
 def call_row(call: Call) -> dict[str, Any]:

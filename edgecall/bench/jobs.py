@@ -1,18 +1,17 @@
 """The requests that are timed, each with the tools that it is put to."""
 
 import json
-import random
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from edgecall.bench.cases import Case
+from edgecall.bench.cases import Case, sample
 from edgecall.bench.stepper import Data
 from edgecall.runtime.agent.agent import Agent
 from edgecall.runtime.agent.records import Options
 from edgecall.runtime.agent.tools import Source, as_tools
 from edgecall.runtime.agent.transcript import user_message
-from edgecall.runtime.contract import Decoder
+from edgecall.runtime.contract import Decoder, Prompt
 from edgecall.runtime.errors import Error
 
 _ROOM = 1000  # tokens for a peer's call, results and answer
@@ -46,15 +45,18 @@ def choose(
             skipped.append({"id": case.id, "reason": str(error)})
     if not jobs:
         raise Error(" ".join(["No request can be timed.", *(f"{s['id']}: {s['reason']}" for s in skipped[:1])]))
-    every = list(jobs.values())
-    kept = random.Random(0).sample(range(len(every)), min(limit or len(every), len(every)))
-    return [every[at] for at in sorted(kept)], skipped
+    return sample(list(jobs.values()), limit), skipped
 
 
 def context(model: Decoder, jobs: Sequence[Job]) -> int:
     """The context for a peer: enough for any job, and no more, since its cache counts toward its memory."""
     longest = max(map(partial(_prompt_tokens, model), _longest_per_tool_set(jobs)))
     return min(model.context, -(-(longest + _ROOM) // _CELLS) * _CELLS)
+
+
+def prompt(agent: Agent, request: str) -> Prompt:
+    """`agent.prompt`, as wire text."""
+    return agent.decider.prompt([user_message(request)], Options())
 
 
 def _longest_per_tool_set(jobs: Sequence[Job]) -> Iterable[Job]:
@@ -64,8 +66,8 @@ def _longest_per_tool_set(jobs: Sequence[Job]) -> Iterable[Job]:
 
 def _prompt_tokens(model: Decoder, job: Job) -> int:
     try:
-        decider = Agent(model, job.tools, instructions=job.instructions, guards=False).decider
-        return sum(len(model.encode(part)) for part in decider.prompt([user_message(job.case.request)], Options()))
+        agent = Agent(model, job.tools, instructions=job.instructions, guards=False)
+        return sum(len(model.encode(part)) for part in prompt(agent, job.case.request))
     except Error:  # the job is reported when its turn comes
         return 0
 

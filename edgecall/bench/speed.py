@@ -8,37 +8,37 @@ from statistics import median
 
 from edgecall.bench.arena import OURS, Arena
 from edgecall.bench.stepper import Data
+from edgecall.runtime.contract import Decoder
 from edgecall.runtime.text import BOS, SPELLINGS
 
 # Over 1,000 tokens: a model that meets a text again copies it, and sure tokens are the cheapest for our head.
 PROSE = " ".join((Path(__file__).parent / "prose.txt").read_text(encoding="utf-8").split()) + " "
 BURSTS, STEPS = 4, 12  # after each prefill, the engines take this many turns of this many tokens
 ROOM = BURSTS * STEPS + 2
-_STRIDE = 61  # tokens between the starts of two texts
+_STRIDE = 61  # tokens between the starts of two texts, so that none was seen before
+
+
+def prose(model: Decoder, length: int, start: int = 0) -> list[int]:
+    """A text of so many tokens."""
+    opening = model.encode(BOS) if BOS in SPELLINGS[model.layout] else []
+    return [*opening, *islice(cycle(model.encode(PROSE.encode())), start, start + length - len(opening))]
 
 
 def measure(arena: Arena, depths: Sequence[int], rounds: int) -> Data:
     """Per depth and engine: the median rates, with their samples and, for a peer, our ratio to it."""
-    model = arena.encoder
-    opening = model.encode(BOS) if BOS in SPELLINGS[model.layout] else []
-    prose = model.encode(PROSE.encode())
-
-    def text(length: int, number: int) -> list[int]:  # each starts at another word, so none was seen before
-        return [*opening, *islice(cycle(prose), number * _STRIDE, number * _STRIDE + length - len(opening))]
-
     rates: dict[int, Data] = {depth: {name: {"prefill": [], "decode": []} for name in arena.names} for depth in depths}
     with arena.team(max(depths) + ROOM, rewinds=False) as team:
-        team.each("prefill", text(max(depths), 0))  # touches the weights and sizes the buffers
+        team.each("prefill", prose(arena.encoder, max(depths)))  # touches the weights and sizes the buffers
         team.each("steps", 2)
         for number, depth in enumerate(list(depths) * rounds, 1):
             arena.progress(f"speed: {number} of {len(depths) * rounds}")
-            for name, reply in team.each("prefill", text(depth, number)).items():
+            for name, reply in team.each("prefill", prose(arena.encoder, depth, number * _STRIDE)).items():
                 rates[depth][name]["prefill"].append(depth / reply["seconds"])
             for _ in range(BURSTS):
                 for name, reply in team.each("steps", STEPS).items():
                     rates[depth][name]["decode"].append(len(reply["tokens"]) / reply["seconds"])
     # What one plain step reads when it searches the whole vocabulary.
-    weights = sum(file.size for name, file in model.manifest.files.items() if ".onnx" in name)
+    weights = sum(file.size for name, file in arena.encoder.manifest.files.items() if ".onnx" in name)
     return {str(depth): _summary(rates[depth], weights) for depth in depths}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from edgecall.bench.arena import OURS
+from edgecall.bench.columns import aligned
 from edgecall.bench.stepper import Data
 
 
@@ -35,10 +36,7 @@ def lines(report: Data) -> Iterator[str]:
             ratios = [row.engines[name][row.ratio] for name in names if row.ratio in row.engines[name]]
             least = [f"{min(ratios):.2f}x"] if several and ratios else []
             table.append([f"  {row.label}", *map(row.cell, names), *least])
-    widths = [max(len(row[at]) for row in table if len(row) > max(at, 1)) for at in range(len(table[0]))]
-    yield ""
-    for cells in table:
-        yield "   ".join([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:], strict=False)]).rstrip()
+    yield from ["", *aligned(table)]
     if notes := list(_notes(report)):
         yield from ["", *notes]
 

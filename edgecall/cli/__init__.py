@@ -9,7 +9,7 @@ from edgecall.cli import terminal
 from edgecall.runtime.errors import Error
 from edgecall.runtime.version import VERSION
 
-COMMANDS = ["demo", "export", "run", "chat", "serve", "eval", "bench", "check", "tune"]
+COMMANDS = ["demo", "export", "run", "chat", "serve", "eval", "bench", "check", "verify", "tune"]
 INTERRUPTED = 130  # the status that shells give to Ctrl-C
 
 

@@ -1,6 +1,5 @@
 """`edgecall bench`: measures a bundle's speed and memory, alone or against other runtimes."""
 
-import contextlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import Any
 
 import click
 
-from edgecall.cli import options
-from edgecall.cli.eval import _check_outputs, _read
+from edgecall.cli import eval as shared
+from edgecall.cli import options, terminal
 from edgecall.runtime.errors import Error
 
 
@@ -33,15 +32,17 @@ def _list[F: Callable[..., object]](
 @_list("--only", "parts", help="Of speed, calls, cycle, start, threads and growth. By default, all but growth.")
 @_list("--against", help="Of llama.cpp, onnxruntime-genai and optimum. NAME:int4 picks another of a peer's models.")
 @click.option("--peers", default="peers", envvar="EDGECALL_PEERS", show_envvar=True, help="The folder of the peers.")
-@click.option("--limit", type=click.IntRange(min=1), help="Time only this many requests, the same ones each time.")
-@click.option("--rounds", type=click.IntRange(min=1), help="Repeats of each prefill and start. By default, 5.")
+@click.option("--rounds", type=click.IntRange(min=1), metavar="N", help="Repeats of each prefill and start; else 5.")
 @_list("--depths", callback=_numbers, help="Tokens to prefill and then decode after. By default, 32,512,1000.")
-@click.option("--guards/--no-guards", default=True, help="Whether our agent's guards are on.")
-@click.option("--plot", type=click.Path(path_type=Path, dir_okay=False), help="Draw to this .png, .svg or .pdf file.")
-@click.option("--json", "as_json", is_flag=True, help="Print every sample as one JSON object, and the table to stderr.")
+@shared.guards
+@shared.limit
+@shared.plot
+@shared.as_json
 def command(bundle: Path, cases: str, tools: Path | None, plot: Path | None, as_json: bool, **given: Any) -> None:
-    """Measure BUNDLE's speed, memory and accuracy on this device, without running any tool."""
-    from edgecall.bench.eval.runner import check_labels
+    """Measure BUNDLE's speed, memory and accuracy on this device.
+
+    No tool is run. With --json, the table goes to stderr.
+    """
     from edgecall.bench.run import Settings, benchmark
     from edgecall.bench.table import lines
     from edgecall.runtime.model.providers import is_emulator
@@ -49,24 +50,18 @@ def command(bundle: Path, cases: str, tools: Path | None, plot: Path | None, as_
     settings = Settings(**{name: value for name, value in given.items() if value not in (None, [])})
     if plot and is_emulator(settings.provider):
         raise Error("An emulated NPU gives no speed to draw. Leave --plot out.")
-    _check_outputs(None, plot)
-    with contextlib.redirect_stdout(sys.stderr):  # a file of tools may print as it loads
-        offered, chosen = _read(cases, tools)
-    check_labels(chosen, offered)
+    shared.check_outputs(plot)
     try:
-        report = benchmark(bundle, settings, (offered, chosen), _status)
+        report = benchmark(bundle, settings, shared.read_workload(cases, tools), _status)
     finally:
         _status("")
-    click.echo(options.inert("\n".join(lines(report))), err=as_json)
+    click.echo(terminal.inert("\n".join(lines(report))), err=as_json)
     if as_json:
-        click.echo(options.as_json(report))
+        click.echo(terminal.as_json(report))
     if plot:
         from edgecall.bench import chart
 
-        try:
-            chart.plot(report, plot)
-        except OSError as error:
-            raise Error(f"Cannot write {plot}: {error.strerror}.") from error
+        chart.plot(report, plot)
 
 
 def _status(step: str) -> None:

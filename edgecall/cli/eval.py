@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import random
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,14 +10,27 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecall.cli import options
+from edgecall.cli import options, terminal
 from edgecall.runtime.errors import Error, needs_extra
 
 if TYPE_CHECKING:
-    from edgecall.bench.cases import Case
+    from edgecall.bench.cases import Case, Workload
     from edgecall.bench.eval.runner import Outcome
+    from edgecall.runtime.contract import Decoder
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
+
+# These are `edgecall bench`'s too.
+guards = click.option("--guards/--no-guards", default=True, help="Whether the agent's guards are on.")
+limit = click.option(
+    "--limit",
+    "--sample",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Only this many cases, the same ones each time.",
+)
+plot = click.option("--plot", type=_FILE, help="Draw a chart to this .png, .svg or .pdf file.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 
 
 def _amount(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -27,19 +39,25 @@ def _amount(context: click.Context, parameter: click.Parameter, value: str | Non
     return value
 
 
+def _cost(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if not 0 <= value <= 1000:  # click's own ranges let NaN in
+        raise click.BadParameter("give a number from 0 to 1000.")
+    return value
+
+
 @click.command()
 @options.agent_options
 @click.argument("cases")
-@click.option("--against", type=click.Path(path_type=Path), help="A second bundle, to compare with the first.")
-@click.option("--threshold", type=click.FloatRange(0, 1), help="The agent's threshold, in place of its default.")
-@click.option("--guards/--no-guards", default=True, help="Whether the agent's guards are on.")
-@click.option("--sample", type=click.IntRange(min=1), help="Score only this many cases, the same ones each time.")
-@click.option("--wrong-cost", type=click.FloatRange(0, 1000), default=1.0, help="A wrong action's cost in missed ones.")
+@click.option("--against", type=options.PATH, metavar="BUNDLE", help="A second bundle, to compare with the first.")
+@options.threshold
+@guards
+@limit
+@click.option("--wrong-cost", default=1.0, callback=_cost, metavar="X", help="A wrong action's cost in missed ones.")
 @click.option("--failures", type=_FILE, help="Write the failed cases to this new JSON Lines file.")
-@click.option("--plot", type=_FILE, help="Draw the threshold curve to this .png, .svg or .pdf file.")
 @click.option("--min-right", callback=_amount, metavar="N|P%", help="Fail with fewer right actions.")
 @click.option("--max-wrong", callback=_amount, metavar="N|P%", help="Fail with more wrong actions.")
-@click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
+@plot
+@as_json
 def command(
     bundle: Path,
     against: Path | None,
@@ -58,72 +76,70 @@ def command(
     from edgecall.bench.eval.summary import compare, summarize
     from edgecall.cli.eval_report import lines
 
-    _check_outputs(failures, plot)
+    if failures and os.path.lexists(failures):
+        raise Error(f"{failures} exists, and may hold your corrections. Remove it, or give --failures another name.")
+    check_outputs(plot, failures)
     bundles = [bundle, against] if against else [bundle]
-    with contextlib.redirect_stdout(sys.stderr):  # a file of tools may print as it loads
-        outcomes = _evaluate(bundles, **setup)
-    runs = [{"bundle": str(path), **summarize(each, wrong_cost)} for path, each in zip(bundles, outcomes, strict=True)]
-    report = {"runs": runs} | ({"comparison": compare(*outcomes)} if against else {})
-    click.echo(options.as_json(report) if as_json else "\n".join(lines(report)))
-    _write_outputs(outcomes[0], runs, failures, plot)
+    found = _evaluate(bundles, **setup)
+    runs = [{"bundle": str(path), **summarize(each, wrong_cost)} for path, each in zip(bundles, found, strict=True)]
+    report = {"runs": runs} | ({"comparison": compare(*found)} if against else {})
+    click.echo(terminal.as_json(report) if as_json else "\n".join(lines(report)))
+    if failures:
+        rows = (each.case.to_row() | {"got": each.got()} for each in found[0] if not each.as_expected)
+        with failures.open("x", encoding="utf-8") as stream:
+            stream.writelines(terminal.as_json(row) + "\n" for row in rows)
+    if plot:
+        from edgecall.bench.eval import chart
+
+        chart.plot(runs, plot)
     _check_floors(runs[0]["total"], min_right, max_wrong)
 
 
-def _evaluate(
-    bundles: Iterable[Path], cases: str, tools: Path | None, sample: int | None, threads: int | None, **settings: Any
-) -> list[list[Outcome]]:
-    from edgecall.bench.eval.runner import check_labels, evaluate
-
-    offered, chosen = _read(cases, tools)
-    check_labels(chosen, offered)
-    if sample and sample < len(chosen):
-        chosen = [chosen[at] for at in sorted(random.Random(0).sample(range(len(chosen)), sample))]
-    provider = settings.pop("provider")  # for the first bundle; another runs where it was made to
-    models = [options.load(bundle, threads, None if at else provider) for at, bundle in enumerate(bundles)]
-    settings = {key: value for key, value in settings.items() if value is not None}
-    outcomes = []
-    for model in models:
-        stream = evaluate(model, chosen, offered, **settings)
-        if sys.stderr.isatty():
-            with click.progressbar(stream, len(chosen), file=sys.stderr, show_pos=True) as progress:
-                stream = iter(list(progress))
-        outcomes.append(list(stream))
-    return outcomes
-
-
-def _read(cases: str, tools: Path | None) -> tuple[list[Any], list[Case]]:
-    from edgecall.bench.cases import WORKLOADS, builtin, read_cases
+def read_workload(cases: str, tools: Path | None) -> Workload:
+    """A file of cases or a built-in workload, with labels that its tools can meet."""
+    from edgecall.bench.cases import WORKLOADS, Workload, builtin, read_cases
+    from edgecall.bench.eval.runner import check_labels
 
     offered, chosen = builtin(cases) if cases in WORKLOADS and not Path(cases).is_file() else ([], read_cases(cases))
-    return options.named_tools(tools) if tools else offered, chosen
+    with contextlib.redirect_stdout(sys.stderr):  # a file of tools may print as it loads
+        offered = options.named_tools(tools) if tools else offered
+    check_labels(chosen, offered)
+    return Workload(offered, chosen)
 
 
-def _check_outputs(failures: Path | None, plot: Path | None) -> None:
+def check_outputs(plot: Path | None, other: Path | None = None) -> None:
     """Refuses before the long run what would fail after it."""
-    if failures and failures.exists():
-        raise Error(f"{failures} exists, and may hold your corrections. Remove it, or give --failures another name.")
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise Error(f"Cannot draw to {plot}. End its name in .png, .svg or .pdf.")
     if plot:
         with needs_extra("bench"):
             import matplotlib  # noqa: F401
-    for path in (failures, plot):
+    for path in (plot, other):
         if path and not os.access(path.parent, os.W_OK):
             raise Error(f"Cannot write {path}. Choose a folder that exists and is writable.")
 
 
-def _write_outputs(outcomes: Sequence[Outcome], runs: list[Any], failures: Path | None, plot: Path | None) -> None:
-    try:
-        if failures:
-            rows = [each.case.to_row() | {"got": each.got()} for each in outcomes if not each.as_expected]
-            with failures.open("x", encoding="utf-8") as stream:
-                stream.writelines(options.as_json(row) + "\n" for row in rows)
-        if plot:
-            from edgecall.bench.eval import chart
+def outcomes(model: Decoder, cases: Sequence[Case], tools: Iterable[Any] = (), **settings: Any) -> list[Outcome]:
+    """With a progress bar on a terminal."""
+    from edgecall.bench.eval.runner import evaluate
 
-            chart.plot(runs, plot)
-    except OSError as error:
-        raise Error(f"Cannot write {error.filename or 'the results'}: {error.strerror}.") from error
+    stream = evaluate(model, cases, tools, **settings)
+    if not sys.stderr.isatty():
+        return list(stream)
+    with click.progressbar(stream, len(cases), file=sys.stderr, show_pos=True) as progress:
+        return list(progress)
+
+
+def _evaluate(
+    bundles: Iterable[Path], cases: str, tools: Path | None, limit: int | None, threads: int | None, **settings: Any
+) -> list[list[Outcome]]:
+    from edgecall.bench.cases import sample
+
+    offered, chosen = read_workload(cases, tools)
+    provider = settings.pop("provider")  # for the first bundle; another runs where it was made to
+    models = [options.load(bundle, threads, None if at else provider) for at, bundle in enumerate(bundles)]
+    with contextlib.redirect_stdout(sys.stderr):  # so may a tool's validators
+        return [outcomes(model, sample(chosen, limit), offered, **options.given(settings)) for model in models]
 
 
 def _check_floors(total: dict[str, Any], min_right: str | None, max_wrong: str | None) -> None:

@@ -1,12 +1,11 @@
 """The text that `edgecall eval` prints."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
-from edgecall.cli.options import as_json, call_text, inert
+from edgecall.bench.columns import aligned
+from edgecall.bench.stepper import Data
+from edgecall.cli.terminal import as_json, call_text, inert
 from edgecall.runtime.wire.records import Call
-
-Data = Mapping[str, Any]
 
 _SHOWN = 30  # entries of a list; --json has them all
 _BAR = 30  # columns
@@ -79,8 +78,7 @@ def _tallies(heading: str, tallies: Iterable[tuple[str, Data]]) -> Iterator[str]
     rows = [[heading, *_COLUMNS]]
     for name, tally in tallies:
         rows.append([_line(name), *("" if tally[key] is None else f"{tally[key]:.0f}" for key in _COLUMNS.values())])
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    header, *body = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=False)]) for row in rows)
+    header, *body = aligned(rows)
     return _section(header, body)
 
 

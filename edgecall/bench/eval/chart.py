@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from edgecall.bench.eval.summary import Data
+from edgecall.bench.stepper import Data
 
 _COLOURS = {"right": "#0072b2", "wrong": "#d55e00"}  # told apart with any colour vision
 

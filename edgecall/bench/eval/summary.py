@@ -3,14 +3,13 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from edgecall.bench.eval.runner import Outcome
 from edgecall.bench.scoring import Verdict
-
-Data = dict[str, Any]
+from edgecall.bench.stepper import Data
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 THRESHOLDS = [step / 100 for step in range(100)]

@@ -1,0 +1,1 @@
+"""Checks bundles against transformers on the same checkpoint."""
