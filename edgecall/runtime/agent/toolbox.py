@@ -89,10 +89,10 @@ class Toolbox:
                 said.insert(starts[-1], Message("system", options.facts, name=FACTS))
             else:
                 said[starts[-1]] = replace(request, content=f"{options.facts.strip()}\n\n{request.content.strip()}")
-        if len(starts) < 2 or self._fits([*system, *said]):
+        if len(starts) < 2 or (len(starts) < limits.TURNS and self._fits([*system, *said])):
             return [*system, *said]
         first = bisect.bisect(starts, False, hi=len(starts) - 1, key=lambda start: self._fits([*system, *said[start:]]))
-        return [*system, *said[starts[first] :]]
+        return [*system, *said[transcript.steady_start(said, starts[first:]) :]]
 
     def propose(
         self,

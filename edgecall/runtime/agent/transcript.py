@@ -1,6 +1,7 @@
 """Reads a transcript. A turn is one user message and all that follows it, up to the next."""
 
 import itertools
+import zlib
 from collections.abc import Sequence
 
 from edgecall.runtime.agent import limits
@@ -33,6 +34,18 @@ def request(messages: Sequence[Message]) -> str:
 
 def turn_starts(messages: Sequence[Message]) -> list[int]:
     return [index for index, message in enumerate(messages) if message.role == "user"]
+
+
+def steady_start(messages: Sequence[Message], starts: Sequence[int]) -> int:
+    """Where to cut a long chat, among the older half of the turns that begin at `starts`.
+
+    Each new cut has the model read the whole chat again. The turn with the least hash stays the same for many requests.
+    """
+
+    def rank(start: int) -> int:  # over a few messages, since people repeat a request
+        return zlib.crc32(ascii([message.content for message in messages[start : start + 5]]).encode())
+
+    return min(starts[: (len(starts) + 1) // 2], key=rank)
 
 
 def rounds(messages: Sequence[Message]) -> list[tuple[Call, ...]]:
