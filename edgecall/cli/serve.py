@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from edgecall.cli import options
+from edgecall.cli.terminal import inert
 from edgecall.runtime.errors import needs_extra
 
 
@@ -45,5 +46,5 @@ def command(
         name = bundle.resolve().name
         app = create_app(model, found, name=name, api_key=api_key, allow_origins=origins, **options.given(settings))
         app.state.service.warm()
-        click.echo(f"Serving {options.inert(name)} at {listening.url(listener)}", err=True)
+        click.echo(f"Serving {inert(name)} at {listening.url(listener)}", err=True)
         listening.web_server(app).run([listener])

@@ -3,8 +3,10 @@
 import asyncio
 import hashlib
 import logging
+import time
 import traceback
 from collections.abc import AsyncIterator, Callable
+from typing import NamedTuple
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
@@ -23,13 +25,20 @@ Pieces = asyncio.Queue[str | None]  # of text, and then None
 _NO_RETRY = {"x-should-retry": "false"}  # OpenAI's clients would try again by themselves
 
 
+class Attempt(NamedTuple):
+    """One try at a request. OpenAI's clients make another by themselves after a timeout or a lost connection."""
+
+    key: bytes  # the same for each try
+    is_retry: bool
+
+
 class Endpoint:
     def __init__(self, service: Service, model_name: str) -> None:
         self._service = service
         self._model_name = model_name
         self._running = asyncio.Semaphore(limits.RUNNING)
         self.requests = 0  # running or waiting
-        self._begun: Recent[None] = Recent(limits.REMEMBERED)  # requests for which we may have run tools
+        self._begun: Recent[float] = Recent(limits.REMEMBERED)  # when we began each request that may run tools
 
     async def post(self, request: Request) -> Response:
         try:
@@ -43,7 +52,8 @@ class Endpoint:
         raw, address = await _read(request), request.client.host if request.client else ""
         body = read_body(raw)
         job = self._service.prepare(body, address)
-        attempt = self._attempt(request, address.encode() + raw) if job.runs_tools else None
+        is_retry = request.headers.get("x-stainless-retry-count", "0") != "0"
+        attempt = Attempt(hashlib.sha256(address.encode() + raw).digest(), is_retry) if job.runs_tools else None
         pieces: Pieces = asyncio.Queue()
         work = asyncio.create_task(self._answer(job, attempt, pieces.put_nowait if body.stream else None))
         gone = asyncio.ensure_future(request.receive())  # after the body, only a disconnection can arrive
@@ -60,24 +70,22 @@ class Endpoint:
         events = self._events(completion, first, pieces, work, bool(body.stream_options.get("include_usage")))
         return StreamingResponse(events, media_type="text/event-stream", headers={"Cache-Control": "no-store"})
 
-    def _attempt(self, request: Request, content: bytes) -> bytes:
-        """Refuses the automatic retry that OpenAI's clients make after a timeout or a lost connection."""
-        key = hashlib.sha256(content).digest()
-        if request.headers.get("x-stainless-retry-count", "0") == "0":
-            self._begun.pop(key, None)
-        elif key in self._begun:
+    def _begin(self, attempt: Attempt) -> None:
+        """This comes after the queue, where the first try may have been waiting when its retry arrived."""
+        begun, now = self._begun.get(attempt.key), time.monotonic()
+        if attempt.is_retry and begun is not None and now - begun < limits.RETRY_SECONDS:
             message = "The first try of this request may have run its tools. Check what happened, then send it anew."
             raise Refused(409, "already_begun", message, _NO_RETRY)
-        return key
+        self._begun[attempt.key] = now
 
-    async def _answer(self, job: Job, attempt: bytes | None, on_text: Callable[[str], None] | None) -> Reply:
+    async def _answer(self, job: Job, attempt: Attempt | None, on_text: Callable[[str], None] | None) -> Reply:
         if self.requests >= limits.RUNNING + limits.WAITING:
             raise Refused(503, "busy", "The server's queue is full. Try again in a moment.", {"Retry-After": "1"})
         self.requests += 1
         try:
             async with self._running:
                 if attempt:
-                    self._begun[attempt] = None
+                    self._begin(attempt)
                 return await self._service.answer(job, on_text)
         finally:
             self.requests -= 1
@@ -104,6 +112,8 @@ class Endpoint:
 async def _read(request: Request) -> bytes:
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise Refused(415, None, "Send the body as JSON, with the header 'Content-Type: application/json'.")
+    if request.headers.get("content-encoding", "identity").lower() != "identity":
+        raise Refused(415, None, "The body is compressed. Send it without a Content-Encoding.")
     body, size = bytearray(), int(request.headers.get("content-length", 0))
     chunks = request.stream()
     try:

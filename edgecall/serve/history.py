@@ -69,6 +69,8 @@ def _keys(owner: str, messages: Sequence[Message]) -> list[bytes]:
     digest, keys = hashlib.sha256(owner.encode()), []
     for message in messages:
         calls = [(call.name, call.arguments) for call in message.calls]
-        digest.update(json.dumps([message.role, str(message.content).split(), calls], sort_keys=True).encode())
+        digest.update(
+            json.dumps([message.role, " ".join(str(message.content).split()), calls], sort_keys=True).encode()
+        )
         keys.append(digest.digest())
     return keys

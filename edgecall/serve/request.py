@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from dataclasses import replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import from_json
 
 from edgecall.runtime.agent import transcript
 from edgecall.runtime.agent.language import clock
-from edgecall.runtime.agent.limits import TOOLS, TURNS
+from edgecall.runtime.agent.limits import RESULT_CHARACTERS, TOOLS, TURNS
 from edgecall.runtime.agent.records import Options
 from edgecall.runtime.agent.results import Result, from_text
 from edgecall.runtime.contract import Sampling
@@ -29,30 +29,31 @@ _UNSUPPORTED = {
     "logit_bias": (None, "Leave it out."),
     "modalities": (["text"], "The model writes only text."),
 }
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+_MAX_TOKENS = ("max_completion_tokens", "max_tokens")
 
 
 class Body(BaseModel):
-    """The fields that we act on."""
+    """The fields that we act on. Forms and shortcuts send a number as 150.0 or "150", so those are read too."""
 
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     messages: list[Any] = Field(min_length=1, max_length=limits.MESSAGES)
     tools: list[dict[str, Any]] = Field([], max_length=TOOLS)
     tool_choice: Any = "auto"
     parallel_tool_calls: bool = True
-    max_tokens: int = Field(Options.max_tokens, ge=1)
-    max_completion_tokens: int | None = Field(None, ge=1)
+    max_tokens: int = Field(Options.max_tokens, ge=1, validation_alias=AliasChoices(*_MAX_TOKENS))
     temperature: float = Field(0, ge=0, le=2)
     top_p: float = Field(1, ge=0, le=1)
     seed: int | None = None
-    stop: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed)] = Field([], max_length=4)
+    stop: list[str] = Field([], max_length=limits.STOPS)
     stream: bool = False
     stream_options: dict[str, Any] = {}
-    user: str = ""
+    user: str = Field("", validation_alias=AliasChoices("user", "safety_identifier"))
+
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _listed(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
 
     @cached_property
     def conversation(self) -> tuple[list[Message], str]:
@@ -69,7 +70,6 @@ class Body(BaseModel):
         if waiting := transcript.unanswered(said):
             raise Error(f"The tool call {waiting[0].id or waiting[0].name!r:.80} has no result. Send one for each.")
         transcript.user_message(said[turns[-1]].content)
-        said = [_as_shown(message) for message in said]
         if _size([*(each for each in given if each.role == "system"), *said[turns[-1] :]]) > limits.PROMPT_CHARACTERS:
             raise TooLong(f"The system text and the last turn pass {limits.PROMPT_CHARACTERS:,} characters. Cut them.")
         fixed, dated = clock.split("\n\n".join(message.content for message in given[:start]))
@@ -85,7 +85,7 @@ class Body(BaseModel):
             tool_choice=choice,
             parallel=self.parallel_tool_calls,
             facts=self.conversation[1],
-            max_tokens=self.max_completion_tokens or self.max_tokens,
+            max_tokens=self.max_tokens,
             sampling=None if greedy else Sampling(self.temperature, top_p=self.top_p, seed=seed),
         )
 
@@ -94,14 +94,17 @@ def read_body(raw: bytes) -> Body:
     try:
         document = from_json(raw.decode("utf-8-sig"), allow_inf_nan=False)  # it also refuses 200 levels of nesting
     except ValueError as error:
-        raise Error(f"The body is not valid JSON in UTF-8: {error}.") from None
-    if not isinstance(document, dict):
-        raise Error('The body must be a JSON object with "messages".')
+        half = any(sign in str(error) for sign in ("hex escape", "surrogate"))
+        advice = " It holds half a character (a lone surrogate): do not cut text inside an emoji." if half else ""
+        raise Error(f"The body is not valid JSON in UTF-8: {error}.{advice}") from None
+    if not isinstance(document, dict) or "messages" not in document:
+        raise Error('The body must be a JSON object such as {"messages": [{"role": "user", "content": "Hello"}]}.')
     for key, (neutral, advice) in _UNSUPPORTED.items():
         if document.get(key) and document[key] != neutral:
             raise Error(f"{key} is not supported. {advice}")
+    unset = {key for key in _MAX_TOKENS if document.get(key) == -1}  # as llama.cpp's clients say it
     try:
-        return Body.model_validate({key: value for key, value in document.items() if value is not None})
+        return Body.model_validate({k: value for k, value in document.items() if value is not None and k not in unset})
     except ValidationError as error:
         first = error.errors()[0]
         raise Error(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
@@ -115,14 +118,19 @@ def within_reach(messages: list[Message]) -> list[Message]:
 
 
 def _size(messages: list[Message]) -> int:
-    return sum(len(str(each.content)) + sum(len(str(call.arguments)) for call in each.calls) for each in messages)
+    """In characters, of which the model sees only so many of a result."""
+    said = sum(len(each.content) for each in messages if each.role != "tool")
+    results = sum(min(len(str(each.content)), RESULT_CHARACTERS) for each in messages if each.role == "tool")
+    return said + results + sum(len(str(call.arguments)) for each in messages for call in each.calls)
 
 
 def _choice(given: Any) -> str:
     match given:
         case "auto" | "required" | "none":
             return str(given)
-        case {"function": {"name": str(name)}} if name not in ("auto", "required", "none"):
+        case "any":  # Mistral's, Anthropic's and Gemini's word
+            return "required"
+        case {"function": {"name": str(name)}} | {"name": str(name)} if name not in ("auto", "required", "none"):
             return name
     raise Error(
         'tool_choice must be "auto", "required", "none", or {"type": "function", "function": {"name": ...}} '
@@ -130,7 +138,7 @@ def _choice(given: Any) -> str:
     )
 
 
-def _as_shown(message: Message) -> Message:
+def as_shown(message: Message) -> Message:
     """OpenAI's clients send a result's JSON as a string, and the model was trained on the value."""
     if message.role != "tool":
         return message

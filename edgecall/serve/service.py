@@ -21,7 +21,7 @@ from edgecall.serve import limits
 from edgecall.serve.history import History
 from edgecall.serve.offered import read_tools
 from edgecall.serve.recent import Recent
-from edgecall.serve.request import Body, within_reach
+from edgecall.serve.request import Body, as_shown, within_reach
 
 
 @dataclass(frozen=True)
@@ -65,11 +65,12 @@ class Service:
         key = hashlib.sha256(to_json(body.tools)).digest()
         agent = self.agent
         if body.tools:
-            agent = self._agents[key] = self._agents.get(key) or self._new_agent(body)
+            agent = self._agents.get(key) or Agent(self._model, read_tools(body.tools), **self._settings)
+            self._agents[key] = agent
         options = body.options(bool(agent.decider.tools))
         if own := self._settings.get("facts"):
             options = replace(options, facts=f"{own() if callable(own) else own}\n{facts}")
-        return Job(agent.decider, messages, options, body.stop, ascii((address, body.user, key)))
+        return Job(agent.decider, messages, options, list(filter(None, body.stop)), ascii((address, body.user, key)))
 
     async def answer(self, job: Job, on_text: Callable[[str], None] | None) -> Reply:
         """The reply. `on_text` gets all of its text, in pieces."""
@@ -81,7 +82,8 @@ class Service:
                 on_text(event)
 
         messages, decision = self._history.restore(job.owner, job.messages)
-        messages = within_reach(messages)
+        sent = set(map(id, job.messages))  # the results that we restored are already as the model sees them
+        messages = [as_shown(each) if id(each) in sent else each for each in within_reach(messages)]
         before = len(messages)
 
         def work(**live: Any) -> Reply:
@@ -107,9 +109,6 @@ class Service:
                 count -= len(self._model.encode(prompt.prefix))
             self._prefixes[key] = None
         return count
-
-    def _new_agent(self, body: Body) -> Agent:
-        return Agent(self._model, read_tools(body.tools), **self._settings)
 
 
 def _content(reply: Reply, stops: list[str]) -> str:

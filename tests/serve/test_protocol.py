@@ -2,7 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import chain
+from itertools import chain, pairwise
 
 import openai
 import pytest
@@ -14,6 +14,7 @@ from edgecall.runtime.agent import eventloop
 
 OSLO, ROME = call("weather", city="Oslo"), call("weather", city="Rome")
 ASKED = "What is the weather in Oslo and in Rome?"
+DECLARED = WEATHER["function"]
 both_ways = pytest.mark.parametrize("stream", [False, True])
 
 
@@ -55,6 +56,16 @@ def test_a_long_chat_loses_its_oldest_turns(serve):
     turns = [[user(f"Turn {number}: {'x' * 990}"), {"role": "assistant", "content": "Yes."}] for number in range(99)]
     serve(model).ask([{"role": "system", "content": "Be brief."}, *chain(*turns), user("Hi")])
     assert [text in model.last_prompt for text in ("Be brief.", "Turn 98:", "Turn 80:")] == [True, True, False]
+
+
+@pytest.mark.parametrize("words", [1, 30])
+def test_a_long_chat_mostly_goes_on_from_the_last_prompt(serve, words):
+    model = Scripted("Yes.", repeat=True)
+    turns = [[user(f"Turn {number}{' x' * words}"), {"role": "assistant", "content": "Yes."}] for number in range(110)]
+    client = serve(model)
+    for count in range(80, 110):
+        client.post([*chain(*turns[:count]), turns[count][0]])
+    assert sum(new.rest.startswith(old.rest) for old, new in pairwise(model.prompts)) >= 24
 
 
 def test_tool_choice_and_parallel_calls(serve):
@@ -156,6 +167,26 @@ def test_a_reply_that_is_ready_at_once_is_streamed_once(serve, monkeypatch):
 @both_ways
 def test_stop_cuts_the_text(serve, stream):
     assert serve(Scripted("One. Two. Three.")).say([], "Count", stream, stop=["Three", " Two"]).content == "One."
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"max_tokens": -1, "stop": ""},
+        {"max_tokens": 150.0, "temperature": "0.7", "stream": "false", "user": 7, "stop": list("#$%&*+")},
+        {"tool_choice": "any"},
+        {"tool_choice": {"type": "function", "name": "weather"}, "tools": [{"type": "function", **DECLARED}]},
+        {
+            "tools": [
+                {"functionDeclarations": [DECLARED | {"parameters": {"properties": {"city": {"type": "STRING"}}}}]}
+            ]
+        },
+        {"tools": [{"name": "weather", "description": "Gets the weather.", "inputSchema": DECLARED["parameters"]}]},
+    ],
+)
+def test_bodies_as_other_clients_send_them(serve, body):
+    reply = serve(Scripted(OSLO)).post("Weather in Oslo?", **{"tools": [WEATHER]} | body).json()
+    assert reply["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"] == '{"city": "Oslo"}'
 
 
 def test_only_text_is_sampled(serve):

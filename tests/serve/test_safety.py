@@ -2,9 +2,11 @@
 
 import json
 import logging
+import re
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import pytest
 from click.testing import CliRunner
@@ -13,6 +15,7 @@ from serving import PATH, WEATHER, declare, user, wait_until
 
 import edgecall
 from edgecall.cli import main
+from edgecall.runtime.agent.patterns import found
 from edgecall.serve import limits
 from edgecall.serve.app import create_app
 
@@ -115,13 +118,13 @@ BAD = {
     "Shorten it": {"messages": [user("x" * 20_001)]},
     "answers no open call": {"messages": [user("Hi"), ONE_CALL, {"role": "tool", "tool_call_id": "b"}]},
     "nested": {"messages": [user("Hi"), DEEP_CALL, {"role": "tool"}]},
-    "not valid JSON": {"messages": [user("\ud800")]},
+    "lone surrogate": {"messages": [user("\ud800")]},
     "JSON in UTF-8": {"temperature": float("nan")},
     "max_tokens": {"max_tokens": 0},
-    "stream": {"stream": "no"},
+    "stream": {"stream": "maybe"},
     "n is not supported": {"n": 2},
     "response_format": {"response_format": {"type": "json_object"}},
-    "tool_choice must be": {"tool_choice": "any"},
+    "tool_choice must be": {"tool_choice": "all"},
     "names no tool": {"tools": [WEATHER], "tool_choice": {"type": "function", "function": {"name": "g"}}},
     "Two tools": {"tools": [WEATHER, WEATHER]},
     "at most 256": {"tools": [declare(f"f{i}", "") for i in range(257)]},
@@ -129,10 +132,12 @@ BAD = {
     "recursion limit": with_value(nested(300)),
     "not a path inside": with_value({"$ref": "other.json"}),
     "written out": {"tools": [{"name": "f", "parameters": COPIED}]},
-    "could take too long": with_value({"anyOf": [{"pattern": r"^(?=(a+)+b)"}]}),
+    "could take too long": with_value({"anyOf": [{"pattern": r"^a(?=(a+)+b)"}]}),
     "4,000 characters": with_value({"pattern": "(" * 4001}),  # reading it would give another error
     "over 4,000": with_value({"patternProperties": {"(" * 4001: {}}}),
-    "huge counts": with_value({"anyOf": [{"pattern": rf"\w{{{count}}}"} for count in range(150, 180)]}),
+    "for a long count": with_value({"anyOf": [{"pattern": rf"\w{{{count}}}"} for count in range(150, 180)]}),
+    "32 classes and ranges": with_value({"pattern": "(?i)" + r"[\S]" * 33}),
+    "16 fields": {"tools": [WEATHER | {"reply": "{result}" * 17}]},
     "100,000 characters": {"messages": [{"role": "system", "content": "x" * 100_000}, user("Hi")]},
     "patternProperties": with_value({"patternProperties": {"(a+)+b": {}}}),
     "cannot format": {"tools": [WEATHER | {"reply": "{city:9999999999}"}]},
@@ -146,13 +151,23 @@ def test_bad_requests_are_refused_by_name(serve):
         assert (response.status_code, message in response.text) == (400, True), (message, response.text)
     for content in (b"", b"[]", b"\xff", b"{"):
         assert client.http.post(PATH, content=content, headers=JSON).status_code == 400
+    assert "compressed" in client.post("Hi", {"Content-Encoding": "gzip"}).text
     assert client.post("Hi", tools=None, n=1, seed=-1, temperature=1, store=True).status_code == 200
 
 
-def test_a_pattern_cannot_backtrack(serve):
+@pytest.mark.parametrize("pattern", ["^(a+)+$", "^(?=(a+)+$)a"])
+def test_a_pattern_cannot_backtrack(serve, pattern):
     text = "a" * 80 + "!"
-    completion = serve(Scripted(call("f", x=text))).ask(text, **with_value({"type": "string", "pattern": "^(a+)+$"}))
+    completion = serve(Scripted(call("f", x=text))).ask(text, **with_value({"type": "string", "pattern": pattern}))
     assert "does not match" in completion.edgecall["reason"]
+
+
+def test_look_aheads_mean_what_they_do_in_python():
+    heads = ["", "(?!a)", "(?=.*b)", r"(?!.*\))(?=[)a])", "(?=a|b)", "(?!(a)a)", "(?!a)?", "(?!^[]|]*$)"]
+    tails = ["", "a", ".b$", "a|b", "(a|b)$", "[|]", "a(?!b)"]
+    texts = ["".join(letters) for letters in product(["a", "b", ")", "|", ""], repeat=3)]
+    for pattern in (f"^{head}{tail}" for head, tail in product(heads, tails)):
+        assert [found(pattern, text) for text in texts] == [bool(re.search(pattern, text)) for text in texts], pattern
 
 
 def test_a_huge_or_stalled_body_is_not_waited_for(serve, monkeypatch):
@@ -174,6 +189,17 @@ def test_a_full_queue_answers_503_and_recovers(serve):
         model.release.set()
     assert (refused.status_code, refused.headers["retry-after"]) == (503, "1")
     assert {each.result().status_code for each in responses} == {client.post("Hi").status_code} == {200}
+
+
+def test_a_retry_runs_nothing_even_if_its_first_try_was_still_waiting(serve, house):
+    client = serve(model := Held(), house.tools)
+    with ThreadPoolExecutor(limits.RUNNING + 2) as pool:
+        tries = []
+        for text, count in [*[("Hi", "0")] * limits.RUNNING, ("Light", "0"), ("Light", "1")]:
+            tries.append(pool.submit(client.post, text, {"x-stainless-retry-count": count}))
+            wait_until(lambda: client.in_hand == len(tries))
+        model.release.set()
+    assert [each.result().status_code for each in tries[-2:]] == [200, 409]
 
 
 @pytest.mark.parametrize("stream", [False, True])
