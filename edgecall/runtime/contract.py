@@ -1,9 +1,11 @@
 """What passes between the model and the code that steers it."""
 
+import operator
+import sys
 import threading
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from edgecall.runtime.errors import Error
 
@@ -33,11 +35,23 @@ class Sampling:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        if not (0 < self.temperature < float("inf") and 0 < self.top_p <= 1):
+        if not (_within(self.temperature, sys.float_info.max) and _within(self.top_p, 1)):
             raise Error(f"{self} is out of range: use temperature > 0 and 0 < top_p <= 1.")
-        for name, value, least in (("top_k", self.top_k, 1), ("seed", self.seed or 0, 0)):
-            if not hasattr(value, "__index__") or value < least:
-                raise Error(f"{name} is {value!r}. Give a whole number of at least {least}.")
+        whole("top_k", self.top_k, 1)
+        if self.seed is not None:
+            whole("seed", self.seed, 0)
+
+
+def _within(value: Any, most: float) -> bool:
+    return hasattr(value, "__float__") and bool(0 < value <= most)
+
+
+def whole(name: str, value: Any, least: int, most: int | None = None) -> int:
+    """An option that must be a whole number, which may be one of numpy's."""
+    if not hasattr(value, "__index__") or value < least or (most and value > most):
+        span = f"from {least} to {most}" if most else f"of at least {least}"
+        raise Error(f"{name} is {value!r:.60}. Give a whole number {span}.")
+    return operator.index(value)
 
 
 class Constraint(Protocol):
@@ -78,7 +92,7 @@ class Decoder(Protocol):
 
     @property
     def words(self) -> Mapping[str, Mapping[str, float]]:
-        """By a tool's name, the words that fine-tuning found for it, each with a weight from 0 to 1."""
+        """The words that fine-tuning found for tools and their values, each with a weight from 0 to 1."""
 
     def encode(self, wire: bytes) -> list[int]:
         """The token ids of wire text."""

@@ -19,6 +19,7 @@ TOOLS = [
     declare("book_visit", "Books a visit.", ["start"], start=text(format="date-time")),
     declare("send_note", "Sends a note.", ["person", "body"], person=text(), body=text()),
     declare("unlock_door", "Unlocks a door.", ["door"], door=text()),
+    declare("open_locker", "Opens a compartment.", ["code"], code=text()),
     declare(
         "order_burger",
         "Orders a burger.",
@@ -65,6 +66,13 @@ def last_reply(turns, wish):
         ("Pay Sam 2 thousand", pay(2000), None),
         ("Charge $12.50", call("charge", cents=1250), None),
         ("Pay Sam 20, sorry, 30", pay(20), pay(30)),
+        ("Pay Sam twelve fifty", pay(12.5), None),
+        ("Oven to one eighty five", call("set_oven", heat=185), None),
+        ("Change the oven from 180 to 200", call("set_oven", heat=200), None),
+        ("Pay Sam 20 once more", pay(20), None),
+        ("We're hungry and we'd like a beef burger", burger(), None),
+        ("Sam's bill is due tomorrow, pay Sam 20", pay(20), None),
+        ("Unlock the compartment, code b nine four", call("open_locker", code="B94"), None),
         ("Pay Dana 20", pay(20, "Dan"), pay(20, "Dana")),
         ("Pay Sam 20 again", [pay(20)] * 2, pay(20)),
         ("Pay Sam 20 dollars for 2 tickets", [pay(20)] * 2, pay(20)),
@@ -90,6 +98,8 @@ def test_the_call_is_the_one_that_was_meant(turns, wish, meant):
         ("Make the oven 10 degrees hotter", call("set_oven", heat=10)),
         ("Oven to 350°F", call("set_oven", heat=177)),
         ("Alarm in 2 hours", call("set_alarm", hour=16, minute=0)),
+        ("Oven to one eighty five", call("set_oven", heat=200)),
+        ("Open the locker, code four eight one six", call("open_locker", code="481")),
         ("Pay Sam for invoice 4471", pay(100)),
         ("Pay Sam half of 80", pay(40)),
         ("Pay Sam $1.5m", pay(1_500_000)),
@@ -116,6 +126,11 @@ def test_the_call_is_the_one_that_was_meant(turns, wish, meant):
 )
 def test_nothing_runs_that_was_not_meant(turns, wish):
     assert last_reply(turns, wish).calls == ()
+
+
+def test_the_halves_of_two_calls_are_not_one_call():
+    halves = [call("pay", payee="Sam"), pay(20, "nobody else")]
+    assert last_reply("Pay Sam the rest, nobody else gets 20", halves).calls == ()
 
 
 def test_a_count_is_not_both_a_quantity_and_a_repeat():

@@ -18,6 +18,15 @@ def test_a_merged_adapter_matches_peft(tiny_checkpoints, tmp_path, exported, nam
     assert_matches(model.logits(ADAPTER_IDS)[-1], reference["logits"][str(len(ADAPTER_IDS))])
 
 
+def test_an_adapters_words_reach_the_model(tiny_checkpoints, tmp_path, exported):
+    adapter, base = write_adapter(tmp_path / "adapter", "saved_tables"), tiny_checkpoints("gemma")
+    (adapter / "words.json").write_text(json.dumps(words := {"heat": {"chilly": 0.5}}))
+    assert exported(base, adapter=adapter).words == words
+    (adapter / "words.json").write_text(json.dumps({"heat": ["chilly"]}))
+    with pytest.raises(edgecall.Error, match="'heat' must map words to weights"):
+        exported(base, adapter=adapter)
+
+
 def test_an_adapter_may_bring_a_tokenizer_and_a_longer_embedding(tiny_checkpoints, tmp_path, exported):
     adapter = write_adapter(tmp_path / "adapter", "saved_tables")
     (adapter / "tokenizer.json").write_text(json.dumps(tiny.tokenizer("native")))
@@ -38,6 +47,8 @@ def test_an_adapter_may_bring_a_tokenizer_and_a_longer_embedding(tiny_checkpoint
         ("peft_type", "IA3", "IA3"),
         ("use_dora", True, "use_dora"),
         ("lora_bias", True, "lora_bias"),
+        ("use_rslora", "false", "use_rslora"),
+        *(("lora_alpha", alpha, "lora_alpha") for alpha in ("16", None, float("nan"))),
         ("alora_invocation_tokens", [5], "alora_invocation_tokens"),
         ("kasa_config", {"beta": 1e-4}, "kasa_config"),
         *(

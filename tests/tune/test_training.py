@@ -116,7 +116,7 @@ def test_eval_tune_export_eval(kind, files, tiny_checkpoints, tiny_bundles, tmp_
     assert re.search(r"exact calls +0/(\d) +\1/\1", tuned.stdout), tuned.stdout
 
     cli("export", source, "--adapter", adapter, "-o", bundle)
-    assert edgecall.load(bundle).native
+    assert edgecall.load(bundle).native and "dry" in edgecall.load(bundle).words["water"]
     after = total(bundle, "--no-guards")
     assert after["right"] >= 38 and after["wrong"] <= 2
 

@@ -28,9 +28,10 @@ class Part(NamedTuple):
 
 
 class Naming:
-    """Made once for an agent's tools. `learnt` has a tuned model's words for them."""
+    """Made once for an agent's tools. `learnt` has a tuned model's words for them and for their values."""
 
     def __init__(self, tools: Sequence[Tool], learnt: Mapping[str, Mapping[str, float]] | None = None) -> None:
+        self.learnt = learnt or {}
         relevance = Relevance([tool.declaration for tool in tools])
         self.weights = {
             tool.name: {fold(word): weight * (_LIGHT if word in LIGHT_VERBS else 1) for word, weight in own.items()}
@@ -47,7 +48,7 @@ class Naming:
                     pull = weight * (1 if other == word else _SYNONYM * (_LIGHT if other in LIGHT_VERBS else 1))
                     self._pulls[other][name] = max(pull, self._pulls[other].get(name, 0))
         for name in self.weights:  # not among the weights, which must group the tools as they were in training
-            for word, share in (learnt or {}).get(name, {}).items():
+            for word, share in self.learnt.get(name, {}).items():
                 pulls = self._pulls[stem(word)]
                 pulls[name] = max(share * _LEARNT * (_LIGHT if stem(word) in LIGHT_VERBS else 1), pulls.get(name, 0))
         self._near = {near: word for word in sorted(self._pulls) for near in _less_a_letter(word)}

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import SURE, Source
-from edgecall.runtime.agent.language.lexicon import ARTICLES, agreeing, fold, is_polar, listed, opposites
+from edgecall.runtime.agent.language.lexicon import ARTICLES, agreeing, fold, is_polar, listed, opposites, synonyms
 from edgecall.runtime.agent.wording import spoken
 from edgecall.runtime.wire.relevance import stem, words
 
@@ -118,7 +118,8 @@ def _says_both(source: Source, slot: Slot) -> bool:
 @lru_cache(1024)
 def _cues(slot: Slot) -> dict[str, frozenset[str]]:
     """For each choice, the stems that speak of it and of no other."""
-    own = {value: frozenset(words(fold(spoken(value)))) for value in slot.shape.enum if isinstance(value, str)}
+    spelled = {value: fold(spoken(value)) for value in slot.shape.enum if isinstance(value, str)}
+    own = {value: frozenset(words(text) or synonyms(stem(text)) - {stem(text)}) for value, text in spelled.items()}
     wide = {value: slot.gloss(value) - slot.about - slot.names if len(own) <= 16 else frozenset() for value in own}
     for value, stems in own.items():
         wide[value] = wide[value].union(*map(agreeing, stems))

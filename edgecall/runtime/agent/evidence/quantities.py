@@ -1,7 +1,9 @@
 """Evidence for numbers."""
 
+import itertools
 import math
 import re
+from collections.abc import Iterator, Sequence
 
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
@@ -26,9 +28,10 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
         return Support(value, spelled) if any(value == each[slot.key == "minute"] for each in clock) else None
     # "A latte" does not ask for an optional count of 1.
     needless = value == 1 and not slot.required and slot.shape.default is NO_DEFAULT
+    amounts = candidates(source, slot, implied=not needless)
     given = [
         amount
-        for amount in candidates(source, slot, implied=not needless)
+        for amount in (*amounts, *_run_together(source, amounts))
         if any(math.isclose(value, each) for each in _readings(amount, slot))
         and (not amount.implied or value != 1 or _counts(source, slot, amount))
     ]
@@ -50,6 +53,8 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     left = [each for each in candidates(source, slot) if each.unit != CLOCK]
     if len(left) > 1:
         left = [each for each in left if source.is_near(each.words.start)]
+    unclear = {at for whole in _run_together(source, source.amounts) for at in whole.words}
+    left = [each for each in left if each.words.start not in unclear]
     left = [each for each in left if not (_runs_on(source, each) or _is_a_reading(source, each))]
     named = [amount for amount in left if is_named(source, slot, amount) and not _is_glued(source, amount)]
     left = named or [amount for amount in left if not (by_name or _is_for_another(source, slot, amount))]
@@ -95,6 +100,23 @@ def _is_for_another(source: Source, slot: Slot, amount: Amount) -> bool:
         return any(each.words.stop == start - 1 for each in source.amounts)
     placed = said[start - 2].folded in ("for", "on", "at", "in", "of")
     return placed and not before.filler and before.stem not in slot.own | slot.about
+
+
+def is_left_behind(source: Source, amount: Amount) -> bool:
+    """As 20 is in "from 20 to 60", once 60 is in a call that sets it."""
+    said, start = source.said.words, amount.words.start
+    after = [word.folded for word in said[amount.words.stop : amount.words.stop + 1]]
+    return said[start - 1].folded == "from" and after == ["to"] and amount.words.stop + 1 in source.taken
+
+
+def _run_together(source: Source, amounts: Sequence[Amount]) -> Iterator[Amount]:
+    """What neighbours such as "one eighty" and "twelve fifty" may mean. Only the model can tell which, if either."""
+    for first, second in itertools.pairwise(amounts):
+        words = range(first.words.start, second.words.stop)
+        plain = first.words.stop == second.words.start and not (first.unit or first.implied or second.implied)
+        if plain and 10 <= second.value < 100 and source.said.spelling(words).replace(" ", "").isalpha():
+            yield Amount(100 * first.value + second.value, words, second.unit)
+            yield Amount(first.value + second.value / 100, words, second.unit)
 
 
 def _is_a_reading(source: Source, amount: Amount) -> bool:
@@ -165,7 +187,8 @@ def _readings(amount: Amount, slot: Slot) -> list[float]:
         return [value, value + 12]
     if amount.unit and amount.unit.measure == "share":
         return [value, value / 100]
-    return [value, value * _bounds(slot)[1]] if amount.implied and value < 1 else [value]  # "half" of a range
+    share = 0 < value < 1 and (amount.implied or slot.shape.type == "integer")
+    return [value, value * _bounds(slot)[1]] if share else [value]  # "half" of a range
 
 
 def _bounds(slot: Slot) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """What an argument's name and description say about the words that can fill it."""
 
+import json
 import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -92,6 +93,10 @@ class Slot:
         if "HH:MM" in text:
             return "" if re.search("YY|SS|AM|PM", text) else "time"
         return "date" if "YYYY-MM-DD" in text and "HH" not in text else ""
+
+    def holding(self, value: Any) -> str:
+        """Such as take_photo(camera="front"). Adapters and bundles store this spelling."""
+        return f"{self.tool.name}({self.key}={json.dumps(value)})"
 
     def wants_rewording(self, text: str) -> bool:
         """Whether words may have to be turned into a code or a written date."""

@@ -1,6 +1,6 @@
 """The words that values may come from, and those that other values have taken."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from edgecall.runtime.agent.language.amounts import Amount, amounts
@@ -17,6 +17,7 @@ class Source:
     taken: set[int] = field(default_factory=set)
     near: int = 0  # the word around which the current call was asked for
     heed_negation: bool = True
+    learnt: Mapping[str, Iterable[str]] = field(default_factory=dict)  # a tuned model's words, by `Slot.holding`
 
     @classmethod
     def of(cls, said: Utterance, facts: str = "") -> Source:

@@ -9,17 +9,13 @@ from edgecall.runtime.agent.evidence.fit import is_empty, suits
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import SURE, Source
 from edgecall.runtime.agent.language import times
-from edgecall.runtime.agent.language.lexicon import (
-    ARTICLES,
-    JOINERS,
-    VAGUE,
-    listed,
-    synonyms,
-)
+from edgecall.runtime.agent.language.lexicon import ARTICLES, JOINERS, VAGUE, listed, synonyms
 from edgecall.runtime.agent.language.utterance import Utterance, Word
+from edgecall.runtime.wire.numbers import numbers
 
 _LEADS = listed("saying called named titled labelled labeled")
 _GRAMMAR = listed("i im ill am is are will be a an the you your me my to that")  # what retelling adds or changes
+_SUBJECTS = listed("someone somebody")  # in speech with no commas, they begin the next sentence
 _SIGNS = re.compile(r"[#+@&%$€£*=]|^-")  # unlike other punctuation, they change what a value means
 _CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
@@ -42,6 +38,7 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
         return found._replace(value=value) if found.value == head else found
     return (
         _coded(source, slot, value, chance)
+        or _dictated(source, slot, value)
         or _slipped(source, slot, value, parts, chance)
         or _rearranged(source, slot, value, parts)
         or _transcribed(source, slot, value, chance)
@@ -146,7 +143,8 @@ def _whole_phrase(source: Source, slot: Slot, words: range) -> range:
     """With the rest of a noun phrase that the model cut short, or the count before an item of a list."""
     said, start, stop = source.said.words, words.start, words.stop
     while slot.prose and stop < len(said) and said[stop].text.islower() and _is_plain(source, slot, stop):
-        if said[stop].quote != said[start].quote or times.is_timely(said[stop].text) or said[stop].folded in JOINERS:
+        word = said[stop]
+        if word.quote != said[start].quote or times.is_timely(word.text) or word.folded in JOINERS | _SUBJECTS:
             break
         stop += 1
     modified = start > 1 and said[start - 2].folded in ("the", "my") and _is_plain(source, slot, start - 1)
@@ -181,6 +179,23 @@ def _coded(source: Source, slot: Slot, value: str, chance: float) -> Support | N
         if word.stem in synonyms(code) or named or (shortens and len(word.folded) > len(code) - 1 and chance >= 0.5):
             return Support(value, frozenset([at]))
     return None
+
+
+def _dictated(source: Source, slot: Slot, value: str) -> Support | None:
+    """A code that is read out, as "b nine four" for B94. It is the whole of what is read out, less a leading "a"."""
+    if not (value.isalnum() and re.search(r"\d", value)) or slot.prose or slot.timely:
+        return None
+    signs = [_in_digits(word.folded) for word in source.said.words]
+    for single, run in itertools.groupby(range(len(signs)), lambda at: len(signs[at]) == 1 or signs[at].isdigit()):
+        places = list(run)
+        for words in (range(places[0] + skip, places[-1] + 1) for skip in range(1 + (signs[places[0]] == "a"))):
+            if single and "".join(signs[words.start : words.stop]) == value.casefold() and source.is_free(words):
+                return Support(value, frozenset(words))
+    return None
+
+
+def _in_digits(word: str) -> str:
+    return next((str(number.value) for number in numbers(word) if word.isalpha() and word.isascii()), word)
 
 
 def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: float) -> Support | None:

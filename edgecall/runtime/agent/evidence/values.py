@@ -1,11 +1,13 @@
 """Evidence for a value of any type."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from edgecall.runtime.agent.evidence import choices, quantities, texts
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
+from edgecall.runtime.wire.relevance import stem
 
 
 def support(source: Source, slot: Slot, value: Any, chance: float) -> Support | None:
@@ -22,11 +24,13 @@ def support(source: Source, slot: Slot, value: Any, chance: float) -> Support | 
     elif isinstance(value, dict):
         found = _object(source, slot, value, chance)
     elif isinstance(value, bool):
-        found = choices.boolean(source, slot, value, chance)
+        found = choices.boolean(source, slot, value, chance) or _learnt(source, slot, value)
     elif isinstance(value, int | float):
-        found = quantities.support(source, slot, value)
+        found = quantities.support(source, slot, value) or _learnt(source, slot, value)
+    elif value in slot.shape.enum and isinstance(value, str):
+        found = choices.support(source, slot, value, chance) or _learnt(source, slot, value)
     elif isinstance(value, str):
-        found = (choices if value in slot.shape.enum else texts).support(source, slot, value, chance)
+        found = texts.support(source, slot, value, chance)
     else:
         found = Support(None)
     return _take(source, found) or (Support(value) if value == slot.shape.default else None)
@@ -55,6 +59,15 @@ def in_order(slot: Slot, values: Mapping[str, Any], chances: Mapping[str, float]
         return 0 if first else kind, not name, -chances.get(key, 1), member.prose
 
     return sorted(values, key=rank)
+
+
+def _learnt(source: Source, slot: Slot, value: Any) -> Support | None:
+    """A word that stood for this value in fine-tuning, as "selfie" may for a camera. A value that is spelt out wins."""
+    cues = {stem(word) for word in source.learnt.get(slot.holding(value), ())}
+    at = source.nearest(at for at, word in source.free_words() if word.stem in cues)
+    if at is None or find(replace(source, taken=set(source.taken)), slot):
+        return None
+    return Support(value, frozenset([at]))
 
 
 def _object(source: Source, slot: Slot, value: dict[str, Any], chance: float) -> Support | None:

@@ -106,7 +106,9 @@ class Checked:
 
     def absorb(self, other: Checked) -> bool:
         """Takes in a call that is only the other half of this one."""
-        clash = any(self._arguments.get(key, value) != value for key, value in other._arguments.items())
+        said, proposed = self.source.said, other._proposed.arguments
+        spoken = {key: value for key, value in proposed.items() if isinstance(value, str) and any(said.find(value))}
+        clash = any(self._arguments.get(key, value) != value for key, value in (spoken | other._arguments).items())
         if other.tool is not self.tool or clash or other.objections or self._arguments == other._arguments:
             return False
         self._arguments |= other._arguments
@@ -123,6 +125,7 @@ class Checked:
             and not (amount.value in (1, calls) and not amount.unit)
             and source.said.words[amount.words.start].folded != "a"  # "for a second"
             and not (amount.implied or quantities.counts_other(source, self._slot, amount))
+            and not quantities.is_left_behind(source, amount)
             for amount in source.amounts
         )
 

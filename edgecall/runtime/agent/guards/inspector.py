@@ -59,9 +59,8 @@ class Inspector:
         several = any(word.folded in _SEVERAL for word in grounds.said.words)
         for call, chance in zip(calls, chances, strict=True):
             taken = {index for other in checked if other.tool.name != call.name for index in other.words}
-            source = Source(
-                grounds.said, grounds.amounts, grounds.facts, taken, self._place(call.name, grounds, checked)
-            )
+            near = self._place(call.name, grounds, checked)
+            source = Source(grounds.said, grounds.amounts, grounds.facts, taken, near, learnt=self._naming.learnt)
             each = Checked(self._tools[call.name], call, chance, source)
             each.gather(grounds)
             if several or not (checked and checked[-1].absorb(each)):

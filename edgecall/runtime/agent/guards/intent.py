@@ -13,6 +13,7 @@ from edgecall.runtime.wire.relevance import words
 
 _LATER = ("tomorrow", "tonight", "later")
 _APPOINTED = lexicon.listed("noon midnight monday tuesday wednesday thursday friday saturday sunday")
+_DOING = lexicon.LIGHT_VERBS & lexicon.ACTING_VERBS
 _REASONS = {
     "negated": "The user said not to.",
     "conditional": "It depends on a condition that cannot be checked.",
@@ -49,8 +50,8 @@ def refusal(naming: Naming, tool: Tool, calls: Sequence[Call], said: Sequence[Wo
 
 
 def is_for_later(tool: Tool, here: Sequence[Word]) -> bool:
-    """As in "unlock the door tomorrow". "Bread for tomorrow" is wanted now."""
-    pairs = itertools.pairwise(["", *(word.folded for word in here)])
+    """As in "unlock the door tomorrow". "Bread for tomorrow" is wanted now, and "it is due tomorrow" is a reason."""
+    pairs = itertools.pairwise(["", *(word.folded for word in here if word.mood != "remark")])
     later = any(
         (word in _LATER and lead != "for") or (word in _APPOINTED and lead in ("on", "at")) for lead, word in pairs
     )
@@ -69,18 +70,22 @@ def _wants_telling(naming: Naming, tool: Tool, here: Sequence[Word]) -> bool:
 
 
 def _takes_up(naming: Naming, tool: Tool, free: Sequence[Word]) -> bool:
-    """As in "Is the hall light on? Turn it off." """
-    return naming.scores(free)[tool.name] > 0 and any(word.folded in ("it", "them") for word in free)
+    """As in "Is the hall light on? Turn it off." and "My shirts are in the machine, run delicates." """
+    urging = any(word.folded in ("it", "them") or word.stem in _DOING for word in free)
+    return urging and naming.scores(free)[tool.name] > 0
 
 
 def opposition(naming: Naming, tool: Tool, calls: Sequence[Call], here: Sequence[Word]) -> str | None:
     """Catches "unlock" for a tool that locks, and "cancel" for one that books."""
     stems, name, own = {word.stem for word in here}, words(tool.name), naming.weights[tool.name]
+    if {"kick", "off"} <= stems and "start" in name:
+        stems.remove("off")
     two_way = any(slot.shape.type == "boolean" for slot in arguments_of(tool.declaration).members)
     if two_way or any(value == 0 for call in calls for value in call.arguments.values()):
         return None  # the evidence for its value decides
+    agreeing = frozenset(own).union(*map(lexicon.agreeing, name[:1])) - {"on", "off"}
     for word in name:
-        opposite = (stems & lexicon.opposites(word)) - (own.keys() - {"on", "off"})
+        opposite = (stems & lexicon.opposites(word)) - agreeing
         if opposite and word not in stems and (stems - {"on"}).isdisjoint(lexicon.agreeing(word)):
             return f"The user asked for the opposite of {tool.name}."
     if reads(tool) and (stems & lexicon.COMMITTING_VERBS) - own.keys() and here[0].stem in lexicon.COMMITTING_VERBS:

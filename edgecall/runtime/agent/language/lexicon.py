@@ -43,7 +43,7 @@ FOREIGN = listed(
 )
 
 # Verbs that go with any object, and so say little of which tool is meant.
-LIGHT_VERBS = stems("set turn start add put make switch change show check create open run on off out new up down")
+LIGHT_VERBS = stems("set turn start add put make switch change show check create open run take on off out new up down")
 READING_VERBS = stems(
     """get check look lookup search find read list show tell fetch query retrieve return is has calculate compute
     convert translate define count test track status"""

@@ -18,6 +18,7 @@ _LETTERS = rf"[^\W\d_{UNSPACED}]+"
 _WORD = re.compile(rf"[{UNSPACED}]|\d+|{_LETTERS}(?:['’]{_LETTERS})?")
 _QUOTED = re.compile(r"""["“„«「]([^"“”„«»「」]+)["”“»」]|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)""")
 _BREAK = re.compile(r"[.,;:!?]\s|[\n;。，；！？—]|\s[-–]\s")
+_CLITIC = re.compile(r"['’](?:s|re)$", re.I)
 _CONTRACTED = frozenset(
     ["im", "id", "ill", "ive", "dont", "thats", "lets", "hows", "wheres", "theres", "um", "uh", "oh"]
 )
@@ -26,12 +27,11 @@ _CONTRACTED = frozenset(
 # group `at`, to the end of the clause. A later pattern overrides an earlier one.
 _OPENING = r"^(?:(?:and|then|also|but|so|oh|um|uh|hey|ok|okay|well|just|please|actually|now) )*+"
 _SUBJECT = r"(?:i|we|he|she|they|it|my|our|his|her|their|the|that|someone|somebody|yesterday|last|earlier) "
-_WISH = (
-    r"(?:want|wanted|prefer|ready|needs?|needed|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
-)
+_WISH = r"(?:want(?:ed|ing)?|prefer|ready|needs?|needed|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
 _STATE = r"(?:is|are|am|love|like|hate|own|works?|looks?|sounds?|seems?) "
 _COMPLAINT = r"(?:too|not|no|isnt|arent|cant|still|out|low|empty|missing|time|mood|go|going|\d+) "
 _PAST = r"(?:was|were|had|did|already|yesterday|ago|sent|went|took|bought|got|made|ran|told|paid|\w{2,}[^e ]ed) "
+_NO_CONDITION = "you|possible|thats|its ok|(?:more|again|over) "
 _ENQUIRING = ("me ", "us ", "see ", "check ", "know ", "ask ", "out ", "wonder ", "wondering ", "nice ", "great ")
 _PATTERNS: list[tuple[Mood, str]] = [
     ("remark", rf"{_OPENING}(?=(?:im|its) |{_SUBJECT}(?:\w+ ){{0,5}}{_STATE}|(?:\w+ ){{1,2}}(?:is|are) )"
@@ -42,7 +42,7 @@ _PATTERNS: list[tuple[Mood, str]] = [
     ("question", rf"{_OPENING}(?=should (?:i|we) |(?:tell me|let me know|check|see) (?:if|whether) )"),
     ("conditional", rf"{_OPENING}(?:only )?(?:if|unless) (?!you|its (?:not|ok|possible)|possible|so )"),
     ("conditional", r"\b(?:only if|unless|as long as|after (?:i|we|he|she|they)) "),
-    ("conditional", rf"(?<= )(?<!{')(?<!'.join(_ENQUIRING)})(?:if|when|once|as soon as) (?!you|possible|thats|its ok)"),
+    ("conditional", rf"(?<= )(?<!{')(?<!'.join(_ENQUIRING)})(?:if|when|once|as soon as) (?!{_NO_CONDITION})"),
     ("negated", r"(?<!why )\b(?:dont|do not|never|shouldnt|mustnt|no need|no longer|neednt|rather not|not to) "
                 r"(?!(?:forget|let me forget|know|mind|have(?! to)|care|worry|see|understand|remember) )"),
     ("negated", r"\b(?:(?:should|must|lets|better|please) not|you didnt|didnt (?:ask|say|want)|no reason to) "),
@@ -184,6 +184,7 @@ def _words(text: str) -> Iterator[Word]:
         if not joined and not inside and (joins or _BREAK.search(text, end, start)):
             clause, joined = clause + 1, True
         joined, end = joined and joins, match.end()
-        root = fold(match[0][:-2]) if match[0][-2:].lower() in ("'s", "’s") else folded
+        root = fold(_CLITIC.sub("", match[0]))
+        folded = "im" if (root, folded) == ("we", "were") else folded  # "we're" asks no question and tells no past
         filler = root in FILLERS or folded in _CONTRACTED
         yield Word(match[0], start, end, folded, stem(root), filler, clause, quote * inside)
