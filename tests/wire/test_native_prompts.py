@@ -132,6 +132,11 @@ def test_the_prefix_holds_all_but_the_request():
     assert prompt.rest == wire("hi¶\n<start_of_turn>model\n")
 
 
+def test_late_facts_open_no_empty_turn():
+    said = [Message("user", "u"), Message("assistant", "a"), Message("system", "f", name="facts"), Message("user", "v")]
+    assert b"".join(NATIVE.render(said, [])).startswith(wire("<bos><start_of_turn>user\nu¶"))
+
+
 def test_a_value_that_cannot_be_written_is_refused():
     loop = []
     loop.append(loop)

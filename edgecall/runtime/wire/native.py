@@ -26,15 +26,13 @@ def render(messages: Sequence[Message], tools: Sequence[Declaration], generation
     facts = next((message for message in messages if message.role == "system" and message.name == FACTS), None)
     system, after = split_system(messages)
     declared = [_declaration(tool.name, tool.description, tool.shape, bool(tool.parameters)) for tool in tools]
-    if facts:  # they end the developer's turn, where they mislead the model least, and stay out of the prefix
-        leading = list(messages[: len(messages) - len(after)])
+    rest = b"".join(_conversation(after, generation))
+    if facts and (system or declared):  # they end this turn, where they mislead the model least, outside the prefix
+        leading = messages[: len(messages) - len(after)]
         system, _ = split_system([message for message in leading if message is not facts])
         told = b"\n" * bool(system or declared) + trimmed(facts.content) if facts in leading else b""
-        rest = b"".join([told, CLOSE, *_conversation(after, generation)])
-        return Prompt(b"".join([BOS, _DEVELOPER, system, *declared]), rest)
-    messages = after
+        return Prompt(b"".join([BOS, _DEVELOPER, system, *declared]), told + CLOSE + rest)
     prefix = b"".join([BOS, _DEVELOPER, system, *declared, CLOSE]) if system or declared else BOS
-    rest = b"".join(_conversation(messages, generation))
     shared = _USER if rest.startswith(_USER) else b""
     return Prompt(prefix + shared, rest[len(shared) :])
 
