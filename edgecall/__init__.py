@@ -1,7 +1,11 @@
 """Turn a person's words into function calls, on the device."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+# onnxruntime reads this once, as it is imported, and a user's tools may import it before a model is loaded.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from edgecall.runtime.agent.agent import Agent as Agent
@@ -41,6 +45,10 @@ _HOMES = {
     "tool": "runtime.agent.tools",
 }
 __all__ = sorted(_HOMES)
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> object:

@@ -281,7 +281,7 @@ CYCLE.append(CYCLE)
         ({"when": Path("a"), "n": np.float32(1.5), "tags": {1}}, "{n:1.5,tags:[1],when:<escape>a<escape>}"),
         (float("nan"), "NaN"),
         ("half \ud800", "half ?"),
-        ({(1, 2): 3}, "(1, 2): 3"),
+        ({(1, 2): 3}, "<escape>1,2<escape>:3"),
         (CYCLE, "[[["),
         (nested(200), "[[["),
         (None, "{value:None}"),

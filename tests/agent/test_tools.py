@@ -131,7 +131,8 @@ FORMS = [
     {"functionDeclarations": [PLAIN | {"parameters": GEMINI_SCHEMA}]},
     {"function_declarations": [PLAIN | {"parameters_json_schema": SCHEMA}]},
     PLAIN | {"inputSchema": SCHEMA, "annotations": {"readOnlyHint": True}, "_meta": {}},
-    {"Name": "weather", "Description": "Gets it.", "Parameters": SCHEMA},
+    PLAIN | {"type": "custom", "input_schema": SCHEMA, "cache_control": {"type": "ephemeral"}, "input_examples": []},
+    {"Name": "weather", "Description": "Gets it.", "Parameters": {key.title(): SCHEMA[key] for key in SCHEMA}},
 ]
 
 
@@ -145,9 +146,12 @@ def test_every_dict_form_gives_the_same_prompt(form, tmp_path):
     assert "declaration:weather{" in expected
     assert prompt_of([form]) == expected
     path = tmp_path / "mes outils é.JSON"
-    for document in (form, [form], {"tools": [form]}, {"jsonrpc": "2.0", "result": {"tools": [form]}}):
+    for document in (form, [form], {"tools": [form]}, {"functions": [form]}, {"id": 1, "result": {"tools": [form]}}):
         path.write_text(json.dumps(document, indent=1), encoding="utf-8-sig", newline="\r\n")
         assert prompt_of(load_tools(path)) == expected
+    lines = path.with_suffix(".jsonl")
+    lines.write_text(f"\n{json.dumps(form)}\n \n", encoding="utf-8-sig", newline="\r\n")
+    assert prompt_of(load_tools(lines)) == expected
 
 
 def test_a_dict_can_have_a_function():
@@ -185,6 +189,9 @@ def badly_chosen(mode: str):
         (lambda: [PLAIN | {"parameters": "{}"}], "JSON Schema object"),
         (lambda: [PLAIN | {"parameters": {"$ref": "urn:example:elsewhere"}}], "not a path inside"),
         (lambda: [{"name": f"tool{n}"} for n in range(257)], "limit of 256"),
+        (lambda: [{"name": f"tool{n}", "description": "x" * 10**6} for n in range(5)], "4,000,000 characters"),
+        (lambda: [{"type": "web_search_20250305", "name": "web_search"}], "of type 'web_search"),
+        (lambda: [PLAIN | {"description": "\ud800"}], "surrogate"),
         (lambda: [tool(PLAIN, confrim=True)], "no option 'confrim'"),
         (lambda: [tool(PLAIN, timeout=0)], "positive number"),
         (lambda: [tool(PLAIN, keywords="rain")], "list of words"),
@@ -196,6 +203,27 @@ def badly_chosen(mode: str):
 def test_a_bad_tool_is_refused_by_name(tools, message):
     with pytest.raises(Error, match=message):
         Agent(Scripted(), tools())
+
+
+@pytest.mark.parametrize(
+    "option", [{"parallel": "no"}, {"sampling": 0.7}, {"cancel": True}, {"on_event": 3}, {"facts": "x" * 100_001}]
+)
+def test_a_bad_option_is_refused_by_name(option):
+    with pytest.raises(Error, match=min(option)):
+        Agent(Scripted(), [PLAIN]).plan("Hi", **option)
+
+
+@pytest.mark.parametrize("setting", [{"instructions": None}, {"veto": 3}, {"fallback": "Sorry."}])
+def test_a_bad_setting_is_refused_by_name(setting):
+    with pytest.raises(Error, match=min(setting)):
+        Agent(Scripted(), [PLAIN], **setting)
+
+
+def test_a_result_whose_keys_are_not_text_is_still_data():
+    def forecast():
+        return {datetime.date(2031, 2, 28): {Size.LARGE: float("nan")}}
+
+    assert run(forecast).results[0].data == {"2031-02-28": {"large": "NaN"}}
 
 
 PYTHON = '''\
@@ -236,7 +264,8 @@ def test_a_python_file_offers_its_own_public_functions(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.yaml", b"", "neither"),
+        ("t.yaml", b"", "not a .py"),
+        ("t.jsonl", b'{"name": "a"}\n\n{"name":\n"b"}', "Line 3"),
         ("t.json", None, "Cannot read"),
         ("t.json", b"[]", "has no tools"),
         ("t.json", b'[{"name": "a"},]', "line 1 column"),

@@ -26,6 +26,10 @@ def resolved(schema):
         ({"type": "float", "minimum": 0, "exclusiveMinimum": True}, "number", [0.5], [0]),
         ({"type": "tuple", "items": [{"type": "float"}, {"type": "string"}]}, "array", [[1, "a"]], [["a", 1]]),
         ({"type": "dict"}, "object", [{"k": 1}], [[]]),
+        ({"type": "INTEGER", "format": "enum", "enum": ["101", "201"]}, "integer", [101], ["101", 1]),
+        ({"Type": "Array", "min_items": 1, "items": {"any_of": [{"TYPE": "int"}]}}, "array", [[1]], [[], ["a"]]),
+        ({"items": [{}], "additionalItems": False, "type": "array"}, "array", [[1]], [[1, 2]]),
+        ({"type": "dict", "dependencies": {"a": ["b"]}}, "object", [{"a": 1, "b": 2}], [{"a": 1}]),
         ({"type": "any"}, "any", [1, "a", None], []),
         ({"const": "a"}, "string", ["a"], ["b"]),
         ({"enum": [None, 1, "a"]}, "integer", [None, 1, "a"], [2]),
@@ -72,11 +76,11 @@ def nested(levels):
     return schema
 
 
-def doubling(levels):
+def doubling(levels, leaf=True):
     defs = {
         str(level): {"properties": {key: {"$ref": f"#/$defs/{level + 1}"} for key in "ab"}} for level in range(levels)
     }
-    return {"$ref": "#/$defs/0", "$defs": defs | {str(levels): {}}}
+    return {"$ref": "#/$defs/0", "$defs": defs | {str(levels): leaf}}
 
 
 @pytest.mark.parametrize(
@@ -88,8 +92,11 @@ def doubling(levels):
         ({"properties": {"x": {"$ref": "#/$defs/B"}}}, "points at nothing"),
         ({"properties": {"x": nested(40)}}, "nested"),
         ({"properties": {"x": nested(5000)}}, "nested"),
-        (doubling(25), "10,000 parts"),
-        ({"allOf": [{"anyOf": [{}] * 200}], "oneOf": [{}] * 200}, "10,000 parts"),
+        (doubling(25), "400,000 characters"),
+        (doubling(8, {"description": "x" * 2000}), "400,000 characters"),
+        ({"required": list(map(str, range(300))), "additionalProperties": {"title": "x" * 2000}}, "400,000"),
+        ({"allOf": [{"required": [str(number)]} for number in range(2000)]}, "400,000"),
+        ({"allOf": [{"anyOf": [{}] * 200}], "oneOf": [{}] * 200}, "400,000"),
         ({"properties": {"x": {"enum": list(range(2001))}}}, "2,000 values"),
         ({"properties": {"x": {"enum": []}}}, "empty"),
         ({"properties": {"x": {"type": "text"}}}, "x has the unknown type"),
@@ -98,6 +105,14 @@ def doubling(levels):
         ({"properties": {"x": {"pattern": "("}}}, "pattern"),
         ({"properties": {"x": {"default": {1}}}}, "not JSON"),
         ({"type": "string"}, "not an object"),
+        ({"city": {"type": "string"}}, "'city' but no properties"),
+        ({"type": "object", "city": "string"}, "'city' but no properties"),
+        ({"properties": {"x": {"maximum": float("nan")}}}, "NaN or infinite"),
+        ({"properties": {"x": {"multipleOf": float("inf")}}}, "NaN or infinite"),
+        ({"properties": {"x": {"format": []}}}, "a string"),
+        ({"dependentRequired": {"x": 3}}, "List the names"),
+        ({"properties": {"x": {"$dynamicRef": "#x"}}}, "recursive"),
+        ({"description": "\ud800"}, "surrogate"),
     ],
 )
 def test_a_schema_that_we_cannot_use_is_refused_by_name(parameters, complaint):

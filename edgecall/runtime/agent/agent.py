@@ -49,9 +49,11 @@ class Agent:
     ) -> None:
         if not hasattr(model, "decode") or isinstance(model, bytes):
             raise Error(f"An agent needs a model, not {model!r:.80}. Get one with edgecall.load(bundle).")
-        for name, hook in {"veto": veto, "fallback": fallback, "facts": facts}.items():
-            if inspect.iscoroutinefunction(hook):
-                raise Error(f"`{name}` must be a plain function. Only tools may be async.")
+        if not isinstance(instructions, str):
+            raise Error(f"`instructions` must be text, not {instructions!r:.80}.")
+        for name, hook in {"veto": veto, "fallback": fallback, "facts": callable(facts) and facts}.items():
+            if hook and (not callable(hook) or inspect.iscoroutinefunction(hook)):
+                raise Error(f"`{name}` must be a plain function, not {hook!r:.80}. Only tools may be async.")
         self.decider = Decider(model, as_tools(tools), instructions, Guards(threshold) if guards else None, veto)
         self._facts = facts
         self._fallback = fallback

@@ -10,10 +10,9 @@ from edgecall.runtime.agent.guards.guarded import Guarded
 from edgecall.runtime.agent.naming import Naming
 from edgecall.runtime.agent.records import Decision, Options, Step, Usage
 from edgecall.runtime.agent.toolbox import OnText, Toolbox
-from edgecall.runtime.agent.tools import Tool
+from edgecall.runtime.agent.tools import Tool, check_together
 from edgecall.runtime.agent.writer import Writer
 from edgecall.runtime.contract import Decoder, Prompt
-from edgecall.runtime.errors import Error
 from edgecall.runtime.wire.formats import MODES, format_for
 from edgecall.runtime.wire.records import Call, Message
 
@@ -26,15 +25,12 @@ class Decider:
     def __init__(
         self, model: Decoder, tools: Sequence[Tool], instructions: str, guards: Guards | None, veto: Veto | None
     ) -> None:
-        if len(tools) > limits.TOOLS:
-            raise Error(f"There are {len(tools):,} tools, over the limit of {limits.TOOLS}. Split them among agents.")
+        check_together(tools)
         self.model = model
         self.tools = {tool.name: tool for tool in tools}
         self._declarations = [tool.declaration for tool in tools]
         self._format = format_for(model.layout, model.native)
-        self._format.grammar(self._declarations)  # refuses a bad schema or a repeated name now, not at a request
-        for tool in tools:
-            tool.check_wording()
+        self._format.grammar(self._declarations)  # refuses a repeated name now, not at a request
         naming = Naming(tools, model.words) if guards and tools else None
         self._catalogue = Catalogue(model, tools, instructions, naming.weights if naming else {})
         self._guarded = Guarded(self.tools, naming, self._catalogue, guards) if naming and guards else None

@@ -1,6 +1,7 @@
-"""Reads tools from a Python or JSON file."""
+"""Reads tools from a Python, JSON or JSON Lines file."""
 
 import inspect
+import io
 import json
 import os
 import sys
@@ -17,11 +18,11 @@ from edgecall.runtime.errors import Error
 
 
 def load_tools(path: str | os.PathLike[str]) -> list[Tool]:
-    """The tools of a .json file, or of a .py file, which is run: its `TOOLS` list, or else its public functions."""
-    file = Path(path).expanduser()
-    read = {".py": _from_python, ".json": _from_json}.get(file.suffix.lower())
+    """The tools of a .json or .jsonl file, or of a .py file, which is run: its `TOOLS`, else its public functions."""
+    file = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on a name such as "~old.json")
+    read = {".py": _from_python, ".json": _from_json, ".jsonl": _from_lines}.get(file.suffix.lower())
     if read is None:
-        raise Error(f"{file} is neither a .py nor a .json file. Tools are Python functions or JSON declarations.")
+        raise Error(f"{file} is not a .py, .json or .jsonl file. Tools are Python functions or JSON declarations.")
     with reading(file) as source:
         tools = as_tools(read(file, source))
     if not tools:
@@ -45,23 +46,45 @@ def reading(file: Path) -> Iterator[bytes]:
 
 
 def parse_json(source: bytes) -> Any:
+    return _parse(_decode(source))
+
+
+def _decode(source: bytes) -> str:
     try:
-        return json.loads(source.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
+        return source.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise Error("It is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise Error(f"It is not valid JSON: {error}.") from error
 
 
-def _from_json(file: Path, source: bytes) -> Any:
-    document = parse_json(source)
-    for wrapper in ("result", "tools"):  # an MCP response, or a request's body
+def _from_json(file: Path, source: bytes) -> list[Any]:
+    return _declarations(parse_json(source))
+
+
+def _from_lines(file: Path, source: bytes) -> list[Tool]:
+    tools = []
+    for number, line in enumerate(io.StringIO(_decode(source), newline=None), 1):
+        try:
+            tools += as_tools(_declarations(_parse(line.strip()))) if line.strip() else []
+        except Error as error:
+            raise Error(f"Line {number}, which must hold a whole tool: {error}") from error
+    return tools
+
+
+def _declarations(document: Any) -> list[Any]:
+    for wrapper in ("result", "tools", "functions"):  # an MCP response, or a request's body
         if isinstance(document, dict):
             document = folded(document).get(wrapper, document)
     return document if isinstance(document, list) else [document]
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entry: dict[str, Any] = {}
     for key, value in pairs:
         if key in entry:

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
+from edgecall.runtime.agent import limits
 from edgecall.runtime.agent.results import Result
 from edgecall.runtime.agent.wording import DECLINED
 from edgecall.runtime.contract import Decoder, Prompt, Sampling
@@ -33,9 +34,18 @@ class Options:
     def __post_init__(self) -> None:
         if not isinstance(self.max_tokens, int) or self.max_tokens < 1:
             raise Error(f"max_tokens must be a whole number from 1 up, not {self.max_tokens!r}.")
-        for name in ("tool_choice", "facts"):
-            if not isinstance(getattr(self, name), str):
-                raise Error(f"{name} must be text, not {getattr(self, name)!r:.80}.")
+        for name, met, wanted in (
+            ("tool_choice", isinstance(self.tool_choice, str), "text"),
+            ("parallel", isinstance(self.parallel, bool), "True or False"),
+            ("facts", isinstance(self.facts, str), "text"),
+            ("sampling", isinstance(self.sampling, Sampling | None), "an edgecall.Sampling"),
+            ("cancel", self.cancel is None or hasattr(self.cancel, "is_set"), "a threading.Event"),
+            ("on_event", self.on_event is None or callable(self.on_event), "a function"),
+        ):
+            if not met:
+                raise Error(f"{name} must be {wanted}, not {getattr(self, name)!r:.80}.")
+        if len(self.facts) > limits.FACTS_CHARACTERS:
+            raise Error(f"The facts have {len(self.facts):,} characters. Shorten them to {limits.FACTS_CHARACTERS:,}.")
 
     def after_calls(self) -> Options:
         """The options once the calls that `tool_choice` demanded have been made."""

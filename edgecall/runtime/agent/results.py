@@ -39,9 +39,12 @@ class Result:
 def plain(value: Any) -> Any:
     """Any Python value as JSON data. It does not fail, since the tool has already acted."""
     try:
-        text = json.dumps(value, ensure_ascii=False, default=_convert)
+        try:
+            text = json.dumps(value, ensure_ascii=False, default=_convert)
+        except TypeError:  # keys such as dates
+            text = json.dumps(_convert(value), ensure_ascii=False)
         return json.loads(text.encode(errors="replace"), parse_constant=str)  # JSON has no lone surrogates and no NaN
-    except Exception:  # cycles, keys that are not text, or an object's own code
+    except Exception:  # cycles, or an object's own code
         import reprlib
 
         writer = reprlib.Repr()
@@ -77,4 +80,4 @@ def _convert(value: Any) -> Any:
         return value.tolist()
     from pydantic_core import to_jsonable_python
 
-    return to_jsonable_python(value, fallback=str)
+    return to_jsonable_python(value, fallback=lambda part: part.tolist() if hasattr(part, "tolist") else str(part))

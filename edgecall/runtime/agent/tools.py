@@ -6,7 +6,7 @@ from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, overload
 
-from edgecall.runtime.agent import wording
+from edgecall.runtime.agent import limits, wording
 from edgecall.runtime.errors import Error
 from edgecall.runtime.wire.records import Declaration
 
@@ -131,25 +131,43 @@ def as_tools(sources: Any) -> list[Tool]:
     return found
 
 
+def check_together(tools: Sequence[Tool]) -> None:
+    """Refuses tools that cannot serve one agent. No schema is read once they are known to be too large."""
+    if len(tools) > limits.TOOLS:
+        raise Error(f"There are {len(tools):,} tools, over the limit of {limits.TOOLS}. Split them among agents.")
+    size = 0
+    for each in tools:
+        size += len(each.declaration.description) + each.declaration.shape.size
+        if size > limits.TOOL_CHARACTERS:
+            raise Error(
+                f"Written out in full, the tools have over {limits.TOOL_CHARACTERS:,} characters. "
+                "Simplify them, or split them among agents."
+            )
+        each.check_wording()
+
+
 def folded(entry: Mapping[str, Any]) -> dict[str, Any]:
     """A dict whose keys are the same in camelCase, snake_case and capitals."""
     return {str(key).strip().replace("_", "").lower(): value for key, value in entry.items()}
 
 
 _SCHEMA_KEYS = ("parameters", "parametersjsonschema", "inputschema")
-# What OpenAI, Gemini and MCP put beside a declaration that has no bearing on a call.
+# What OpenAI, Gemini, MCP and Anthropic put beside a declaration that has no bearing on a call.
 _IGNORED_KEYS = {
-    *("type", "strict", "deferloading", "response", "responsejsonschema", "behavior"),
+    *("strict", "deferloading", "response", "responsejsonschema", "behavior"),
     *("title", "annotations", "outputschema", "icons", "execution", "meta"),
+    *("cachecontrol", "inputexamples", "allowedcallers", "eagerinputstreaming"),
 }
 
 
 def _read_dict(source: Mapping[str, Any]) -> dict[str, Any]:
-    """`Tool`'s fields from a declaration in OpenAI's, Gemini's or MCP's form."""
+    """`Tool`'s fields from a declaration in OpenAI's, Gemini's, MCP's or Anthropic's form."""
     entry = folded(source)
     if isinstance(entry.get("function"), Mapping):
         entry.update(folded(entry.pop("function")))
     entry = {key: value for key, value in entry.items() if value is not None and key not in _IGNORED_KEYS}
+    if (kind := str(entry.pop("type", "function"))).strip().lower() not in ("function", "custom", "tool"):
+        raise Error(f'The tool {dict(source)!r:.120} is of type {kind!r:.40}. Declare it as a "function" or remove it.')
     if not entry.get("name"):
         raise Error(f'The tool {dict(source)!r:.120} has no name. Give it "name", "description" and "parameters".')
     schemas = [entry.pop(key) for key in _SCHEMA_KEYS if key in entry]

@@ -1,5 +1,7 @@
 """The dialects that tool schemas come in, rewritten as standard JSON Schema (2020-12) without references."""
 
+import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +12,8 @@ from edgecall.runtime.errors import Error
 Schema = dict[str, Any]
 
 MAX_DEPTH = 32  # levels of a schema, and of the arguments of a call
-MAX_PARTS = 10_000  # subschemas, enum values and required names of one tool, with every reference written out
+MAX_SIZE = 400_000  # characters of one tool's schema, with every reference written out
+PART = 20  # characters that even an empty subschema counts for
 MAX_ENUM = 2_000
 
 TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
@@ -20,36 +23,45 @@ _ONE_SCHEMA = {"items", "additionalProperties", "contains", "propertyNames", "no
 _ONE_SCHEMA |= {"unevaluatedItems", "unevaluatedProperties"}
 _SCHEMA_LIST = {"anyOf", "oneOf", "allOf", "prefixItems"}
 _SCHEMA_MAP = {"properties", "patternProperties", "dependentSchemas"}
+_NESTING = _ONE_SCHEMA | _SCHEMA_LIST | _SCHEMA_MAP
 _DROPPED = {"$schema", "$id", "$defs", "definitions", "$ref", "nullable"}
 _ANNOTATIONS = {"description", "title", "default", "examples"}
-_COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
+_COUNTS: tuple[str, ...] = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
+_COUNTS += ("minContains", "maxContains")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _EXPECTED: dict[str, tuple[type | tuple[type, ...], str]] = {
     **dict.fromkeys((*_SCHEMA_LIST, "enum", "required"), (list, "a list")),
-    **dict.fromkeys(_SCHEMA_MAP, (dict, "an object")),
-    **dict.fromkeys(("description", "pattern", "$ref"), (str, "a string")),
+    **dict.fromkeys((*_SCHEMA_MAP, "dependentRequired", "dependencies"), (dict, "an object")),
+    **dict.fromkeys(("description", "format", "pattern", "$ref"), (str, "a string")),
     **dict.fromkeys((*_COUNTS, *_BOUNDS), ((int, float), "a number")),
 }
+_OTHERS = ("type", "const", "nullable", "uniqueItems", "additionalItems")
+KEYWORDS = {word.lower(): word for word in (*_EXPECTED, *_ONE_SCHEMA, *_ANNOTATIONS, *_OTHERS)}
+_NUMERAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 
 
 class Budget:
-    """Counts the parts of a schema, since references and unions can multiply them."""
+    """Counts the characters of a schema, since references and unions can multiply them."""
 
     def __init__(self) -> None:
-        self._left = MAX_PARTS
+        self.spent = 0
 
-    def spend(self, parts: int) -> None:
-        self._left -= parts
-        if self._left < 0:
-            raise Error(f"the schema has over {MAX_PARTS:,} parts once its references are written out. Simplify it.")
+    def spend(self, characters: int) -> None:
+        self.spent += characters
+        if self.spent > MAX_SIZE:
+            raise Error(f"the schema has over {MAX_SIZE:,} characters once it is written out in full. Simplify it.")
 
 
-def standardize(root: Schema) -> Schema:
+def keyword(key: str) -> str:
+    """A keyword in its standard spelling. SDKs also write `minItems` as `min_items` and `MinItems`."""
+    return KEYWORDS.get(key.strip().replace("_", "").lower(), key)
+
+
+def standardize(root: Schema, budget: Budget) -> Schema:
     """An equivalent schema that jsonschema can validate with, and that refers to nothing."""
-    budget = Budget()
 
     def visit(node: Any, path: tuple[str, ...], open_refs: tuple[str, ...]) -> Any:
-        budget.spend(1)
+        budget.spend(PART)
         if isinstance(node, bool):
             return node
         where = "/".join(path) or "parameters"
@@ -58,7 +70,6 @@ def standardize(root: Schema) -> Schema:
         if len(path) >= MAX_DEPTH or len(open_refs) >= MAX_DEPTH:
             raise Error(f"the schema is nested over {MAX_DEPTH} levels deep. Flatten it.")
         node = _modernize(node, where)
-        budget.spend(len(node.get("enum", ())) + len(node.get("required", ())))
         schema = {key: value for key, value in node.items() if key not in _DROPPED}
         for key, value in schema.items():
             if key in _ONE_SCHEMA:
@@ -66,7 +77,10 @@ def standardize(root: Schema) -> Schema:
             elif key in _SCHEMA_LIST:
                 schema[key] = [visit(part, (*path, key), open_refs) for part in value]
             elif key in _SCHEMA_MAP:
+                budget.spend(sum(map(len, value)))
                 schema[key] = {name: visit(part, (*path, name), open_refs) for name, part in value.items()}
+            else:
+                budget.spend(len(key) + len(str(value)))
         if ref := node.get("$ref"):
             if ref in open_refs:
                 raise Error(f"{where} refers back to {ref!r}, and schemas cannot be recursive. Write out a few levels.")
@@ -83,7 +97,7 @@ def levels(schema: Schema | bool) -> Iterator[Schema]:
         return
     level = dict(schema)
     for key, value in schema.items():
-        if key in _ONE_SCHEMA | _SCHEMA_LIST | _SCHEMA_MAP:
+        if key in _NESTING:
             level[key] = dict.fromkeys(value) if key in _SCHEMA_MAP else None
             for part in value.values() if key in _SCHEMA_MAP else value if key in _SCHEMA_LIST else [value]:
                 yield from levels(part)
@@ -92,30 +106,48 @@ def levels(schema: Schema | bool) -> Iterator[Schema]:
 
 def _modernize(node: Schema, where: str) -> Schema:
     """One level of a schema in today's spelling, checked so that later code can rely on its keywords."""
+    node = {key if keyword(key) in node else keyword(key): value for key, value in node.items()}
     node = {key: value for key, value in node.items() if value is not None or key in ("const", "default")}
-    if isinstance(node.get("items"), list):
+    if isinstance(node.get("items"), list):  # draft 7's tuples
         node["prefixItems"] = node.pop("items")
+        if "additionalItems" in node:
+            node["items"] = node.pop("additionalItems")
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:  # draft 4's flags
             node[exclusive] = node.pop(bound)
-    for key in _COUNTS:
-        if isinstance(node.get(key), str) and re.fullmatch(r"[0-9]{1,18}", node[key]):  # Gemini quotes its counts
-            node[key] = int(node[key])
+    node |= {key: _unquoted(node[key]) for key in (*_COUNTS, *_BOUNDS) if key in node}
+    if isinstance(node.get("dependencies"), dict):  # draft 7's name for both of these
+        rules = node.pop("dependencies").items()
+        node["dependentRequired"] = {name: rule for name, rule in rules if isinstance(rule, list)}
+        node["dependentSchemas"] = {name: rule for name, rule in rules if not isinstance(rule, list)}
     _check(node, where)
     if "type" in node:
         given = node.pop("type")
         types = [_type(name, where) for name in (given if isinstance(given, list) else [given])]
         if types and "any" not in types:
             node["type"] = types if len(types) > 1 else types[0]
+    if "enum" in node and node.get("type") in ("integer", "number"):
+        node["enum"] = [_unquoted(value) for value in node["enum"]]
     return node
+
+
+def _unquoted(value: Any) -> Any:
+    """Gemini quotes its counts, and the values of a numeric enum."""
+    return json.loads(value) if isinstance(value, str) and _NUMERAL.fullmatch(value) else value
 
 
 def _check(node: Schema, where: str) -> None:
     for key, value in node.items():
         if key in _EXPECTED and not isinstance(value, _EXPECTED[key][0]):
             raise Error(f"{key!r} of {where} is {value!r:.40}. Make it {_EXPECTED[key][1]}.")
-    if not all(isinstance(name, str) for name in node.get("required", ())):
-        raise Error(f"'required' of {where} holds something other than text. List the names of properties.")
+    if "$dynamicRef" in node:
+        raise Error(f"{where} has a '$dynamicRef', and schemas cannot be recursive. Write out a few levels.")
+    numbers = [node.get(key) for key in (*_COUNTS, *_BOUNDS, "const")] + node.get("enum", [])
+    if any(isinstance(number, float) and not math.isfinite(number) for number in numbers):
+        raise Error(f"{where} has a bound or a choice that is NaN or infinite, which JSON lacks. Remove it.")
+    for names in (node.get("required", []), *node.get("dependentRequired", {}).values()):
+        if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+            raise Error(f"{where} requires {names!r:.40}. List the names of properties.")
     for key in ("enum", "anyOf", "oneOf"):
         if node.get(key) == []:
             raise Error(f"{key!r} of {where} is empty, so no value fits. Fill it or remove it.")

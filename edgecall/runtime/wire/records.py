@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from edgecall.runtime.errors import Error
+from edgecall.runtime.text import to_wire
 from edgecall.runtime.wire.schema import Shape, resolve
 
 FACTS = "facts"  # the `name` of a system message that may change with each request
@@ -32,6 +33,7 @@ class Declaration:
         check_name(self.name)
         if not isinstance(self.description, str):
             raise Error(f"Tool {self.name!r}: the description is a {type(self.description).__name__}. Make it text.")
+        to_wire(self.description)
 
     @cached_property
     def shape(self) -> Shape:

@@ -8,10 +8,11 @@ from typing import Any
 
 from edgecall.runtime.errors import Error
 from edgecall.runtime.text import to_wire
-from edgecall.runtime.wire.dialects import Budget, Schema, standardize, types_of
+from edgecall.runtime.wire.dialects import KEYWORDS, PART, TYPES, Budget, Schema, standardize, types_of
 
 NO_DEFAULT: Any = object()
 
+_WRAPPER = "{'type': 'object', 'properties': {...}}"
 _TYPE_OF = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
 _IMPLIED = {"properties": "object", "additionalProperties": "object", "items": "array", "prefixItems": "array"}
 
@@ -35,6 +36,7 @@ class Shape:
     options: tuple[Shape, ...] = ()
     keywords: Schema = field(default_factory=dict, repr=False)  # `schema` with allOf and unions folded in
     schema: Schema = field(default_factory=dict, repr=False)  # standard JSON Schema 2020-12, free of references
+    size: int = 0  # of a tool's arguments: the schema's characters, written out in full
 
     def option(self, *types: str) -> Shape | None:
         """The form that this value takes as one of `types`, if it can be one."""
@@ -62,36 +64,46 @@ def resolve(parameters: Schema | None) -> Shape:
 
 @lru_cache(maxsize=512)
 def _resolve(text: bytes) -> Shape:
-    schema = {"type": "object"} | standardize(json.loads(text))
-    shape = _shape(schema, Budget()).option("object")
+    references, unions = Budget(), Budget()
+    schema = {"type": "object"} | standardize(json.loads(text), references)
+    shape = _shape(schema, unions).option("object")
     if shape is None:
-        raise Error("the parameters are not an object. Wrap them: {'type': 'object', 'properties': {...}}.")
+        raise Error(f"the parameters are not an object. Wrap them: {_WRAPPER}.")
+    if not shape.properties and (stray := [key for key, value in schema.items() if _is_argument(key, value)]):
+        raise Error(f"the parameters have {stray[0]!r:.40} but no properties. Write them as {_WRAPPER}.")
     # A tool that lists no parameters takes none, unless it says otherwise.
-    return replace(shape, extra=shape.extra if shape.keywords.get("additionalProperties") else None, schema=schema)
+    extra = shape.extra if shape.keywords.get("additionalProperties") else None
+    return replace(shape, extra=extra, schema=schema, size=max(references.spent, unions.spent))
+
+
+def _is_argument(key: str, value: Any) -> bool:
+    """Whether an entry at the top of a schema is no keyword, and looks meant to declare arguments."""
+    known = key in KEYWORDS.values() or key.startswith(("$", "x-", "example"))
+    return not known and (isinstance(value, dict) or value in TYPES)
 
 
 def _shape(schema: Schema | bool, budget: Budget) -> Shape:
-    budget.spend(1)
+    flat = _fold([schema], budget)
     if isinstance(schema, bool):
         return ANY
-    flat = _fold([schema])
     budget.spend(len(flat.get("enum", ())))
     if union := next((key for key in ("anyOf", "oneOf") if key in flat), None):
         rest = {key: value for key, value in flat.items() if key != union}
-        forms = [_shape(_fold([option, rest]), budget) for option in flat[union]]
+        forms = [_shape(_fold([option, rest], budget), budget) for option in flat[union]]
     else:
         forms = [_typed(flat, name, budget) for name in _types(flat)]
     return replace(_unite(forms), schema=schema)
 
 
-def _fold(schemas: Iterable[Schema | bool]) -> Schema:
+def _fold(schemas: Iterable[Schema | bool], budget: Budget) -> Schema:
     """The keywords of schemas that all apply. Where they disagree, the later one is kept."""
     flat: Schema = {}
     for schema in schemas:
+        budget.spend(PART + len(flat.get("required", ())) + len(flat.get("properties", ())))  # which are copied
         if isinstance(schema, bool):
             continue
         if "allOf" in schema:
-            schema = _fold([*schema["allOf"], {key: value for key, value in schema.items() if key != "allOf"}])
+            schema = _fold([*schema["allOf"], {key: value for key, value in schema.items() if key != "allOf"}], budget)
         for key, value in schema.items():
             if key == "required":
                 value = list(dict.fromkeys([*flat.get(key, ()), *value]))
@@ -135,7 +147,9 @@ def _typed(flat: Schema, name: str, budget: Budget) -> Shape:
         required = tuple(flat.get("required", ()))
         others = flat.get("additionalProperties", True)
         given = {key: part for key, part in flat.get("properties", {}).items() if part is not False}
-        given |= {key: others for key in required if key not in given}
+        if undeclared := [key for key in required if key not in given]:
+            budget.spend(len(undeclared) * len(str(others)))
+            given |= dict.fromkeys(undeclared, others)
         free = not given and (others is not False or "patternProperties" in flat)
         properties = {key: _shape(part, budget) for key, part in given.items()}
         return replace(shape, properties=properties, required=required, extra=_shape(others, budget) if free else None)
