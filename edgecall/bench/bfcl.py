@@ -20,7 +20,7 @@ def ground_truths(questions: Path) -> dict[str, Any]:
     """The labels by id, from where BFCL keeps them beside a file of questions."""
     file = questions.parent / "possible_answer" / questions.name
     try:
-        return {str(row.get("id")): row.get("ground_truth") for _, row in read_rows(file) if isinstance(row, dict)}
+        return {str(row.get("id")): row.get("ground_truth") for _, row in read_rows(file)}
     except Error as error:
         raise Error(f"its answers belong in {file}, but {error}") from None
 

@@ -1,8 +1,10 @@
 """Labelled cases: a request and the calls that it should lead to. Read from a file, or from the packaged workloads."""
 
+import json
 import os
 import random
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -14,6 +16,7 @@ from edgecall.bench.rows import read_rows
 from edgecall.runtime.agent.tools import folded
 from edgecall.runtime.agent.transcript import user_message
 from edgecall.runtime.errors import Error
+from edgecall.runtime.text import to_wire
 from edgecall.runtime.wire.dialects import MAX_DEPTH
 from edgecall.runtime.wire.messages import read_messages
 from edgecall.runtime.wire.records import Call, Message, check_name
@@ -127,11 +130,14 @@ def _message_row(message: Message) -> dict[str, Any]:
     return {"role": message.role, "content": message.content} | {key: value for key, value in extras.items() if value}
 
 
-def _case(entry: Any, default_id: str, truths: Callable[[], Mapping[str, Any]]) -> Case:
-    if not isinstance(entry, dict):
-        raise Error(f'a case is an object such as {{"request": "...", "calls": [...]}}, not {entry!r:.60}.')
+def _case(entry: dict[str, Any], default_id: str, truths: Callable[[], Mapping[str, Any]]) -> Case:
     _check_depth(entry)
-    row = folded(entry)
+    try:
+        to_wire(json.dumps(entry, ensure_ascii=False, allow_nan=False))
+    except ValueError:
+        raise Error("it holds NaN or an infinite number, which no call can. Correct it.") from None
+    if len(row := folded(entry)) < len(entry):
+        raise Error("it has one key in two spellings. Remove one.")
     tools = row.get("tools")
     if isinstance(row.get("question"), list):
         case, tools = _from_bfcl(row, truths), row.get("function")
@@ -146,7 +152,7 @@ def _case(entry: Any, default_id: str, truths: Callable[[], Mapping[str, Any]]) 
     return replace(
         case,
         id=default_id if row.get("id") is None else str(row["id"]),
-        kind=str(row.get("kind") or case.kind or _kind(case)).strip().lower(),
+        kind=unicodedata.normalize("NFC", str(row.get("kind") or case.kind or _kind(case))).strip().lower(),
         tools=None if tools is None else tuple(tools),
     )
 

@@ -6,8 +6,9 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
+from edgecall.runtime.agent.files import without_repeats
 from edgecall.runtime.errors import Error
 
 MAX_BYTES = 100_000_000
@@ -26,6 +27,7 @@ _COLUMN = {heading: column for column, headings in _HEADINGS.items() for heading
 _TITLE_ROWS = 20  # how far down the header may stand
 _NOTHING = ("", "none", "null", "-", "n/a")
 _BETWEEN_ROWS = re.compile(r"[\s,\[\]\ufeff]*")  # so that a JSON list of rows reads as JSON Lines do
+_DECODER = json.JSONDecoder(object_pairs_hook=without_repeats)
 
 
 def read_rows(file: Path) -> Rows:
@@ -39,14 +41,7 @@ def read_rows(file: Path) -> Rows:
         raise Error(f"it cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise Error('it is not UTF-8 text. Save it as UTF-8; a spreadsheet calls that "CSV UTF-8".') from error
-    return _csv_rows(text) if file.suffix.lower() in (".csv", ".tsv") else _json_rows(text)
-
-
-def _not_a_number(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON number")
-
-
-_DECODER = json.JSONDecoder(parse_constant=_not_a_number)
+    return _csv_rows(text) if file.suffix.lower() in (".csv", ".tsv") and text.strip() else _json_rows(text)
 
 
 def _json_rows(text: str) -> Rows:
@@ -54,10 +49,15 @@ def _json_rows(text: str) -> Rows:
     while (gap := _BETWEEN_ROWS.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", start, gap.end())
         start = gap.end()
+        if text[start] != "{":
+            advice = "Remove titles and notes, or end the file's name in .csv if it is a table."
+            raise Error(f"line {line}: a case starts with {{, not with {text[start : start + 20]!r}. {advice}")
         try:
             row, end = _DECODER.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            raise Error(f"line {line}: it is not valid JSON ({error}). A table's name must end in .csv.") from None
+            raise Error(f"line {line}: it is not valid JSON ({error}). Mend it.") from None
+        except Error as error:
+            raise Error(f"line {line}: {error}") from None
         yield line, row
 
 

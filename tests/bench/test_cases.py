@@ -69,6 +69,12 @@ def test_a_table_may_hold_the_calls_as_json(read):
     [
         ("a.jsonl", "\n", "has no cases"),
         ("a.jsonl", LINES[1] + "\n\n{oops", "line 3: it is not valid JSON"),
+        ("a.txt", table(","), "line 1: a case starts with .*end the file's name in .csv"),
+        ("a.jsonl", '{"request": "x", "calls": [], "calls": [{"name": "f"}]}', "line 1: .*'calls'"),
+        ("a.jsonl", '{"request": "x", "Request": "y", "calls": []}', "two spellings"),
+        ("a.jsonl", '{"request": "x", "calls": [], "system": "\\ud800"}', "half a character"),
+        ("a.csv", 'request,tool,arguments\nx,f,{"a": 1e999}', "line 2: .*infinite"),
+        ("a.csv", "\ufeff\r\n", "has no cases"),
         ("a.jsonl", '{"request": "x"}', 'line 1: give the expected "calls"'),
         ("a.jsonl", '{"request": " ", "calls": []}', "request is empty"),
         ("a.jsonl", '{"request": "\\ud800", "calls": []}', "half a character"),

@@ -132,6 +132,7 @@ def test_the_comparison_gives_the_exact_two_sided_p_value(tools):
         ("--max-wrong=40%", 0),
         ("--max-wrong=0", 1),
         ("--min-right=0.8", 2),
+        ("--wrong-cost=nan", 2),
     ],
 )
 def test_floors_set_the_exit_code(run, floor, code):
