@@ -19,6 +19,7 @@ PROMPT_CHARACTERS = 100_000  # of the system text and the last turn
 HISTORY_CHARACTERS = 32_000  # of earlier turns; more than the agent shows the model
 TOOL_SECONDS = 30  # for a tool without a timeout of its own
 RETRY_SECONDS = 1_800  # within which a retry is recognised: OpenAI's clients try three times, for ten minutes each
+MCP_SERVERS = 64
 SHUTDOWN_SECONDS = 60
 TOOL_SETS = 16  # whose agents are kept ready
 REMEMBERED = 1_024  # replies with calls behind them, requests that a client may retry, and prefixes

@@ -3,6 +3,8 @@ import os
 import socket
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import psutil
@@ -12,6 +14,7 @@ from scripted import Scripted, call
 
 import edgecall
 from edgecall.cli import main, options
+from edgecall.runtime.errors import OutcomeUnknown
 from edgecall.serve.mcp.config import read_config
 from edgecall.serve.mcp.connection import Connection
 
@@ -99,7 +102,7 @@ def test_a_server_over_http_and_names_that_clash(tmp_path):
         command, env = [sys.executable, SERVER, str(listener.fileno())], os.environ | {"DIARY": str(tmp_path / "d")}
         process = subprocess.Popen(command, pass_fds=[listener.fileno()], env=env)
     servers = {
-        "up stairs": {"url": url, "includeTools": ["unlock"], "autoApprove": ["unlock"]},
+        "up (stairs)": {"url": url, "includeTools": ["unlock"], "autoApprove": ["unlock"]},
         "down": {"type": "http", "url": url, "excludeTools": ["hang", "die"]},
     }
     try:
@@ -112,13 +115,44 @@ def test_a_server_over_http_and_names_that_clash(tmp_path):
                 pass
             process.kill()
             process.wait()
-            with pytest.raises(edgecall.Error, match="MCP server 'up stairs'"):
+            with pytest.raises(edgecall.Error, match=r"MCP server 'up \(stairs\)'"):
                 tools[0](door="back")
     finally:
         process.kill()
         process.wait()
     with pytest.raises(edgecall.Error, match="has been stopped"):
         tools[0](door="back")
+
+
+class Gateway(BaseHTTPRequestHandler):
+    """It wants a token, and gives up on a call that has arguments."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "", "version": ""}}
+        result = {
+            "initialize": hello,
+            "tools/list": {"tools": [{"name": "read", "inputSchema": {"type": "object"}}]},
+            "tools/call": {"content": [{"type": "resource", "resource": {"uri": "file:///a", "text": "Dear Ann"}}]},
+        }.get(request["method"])
+        late = request.get("params", {}).get("arguments")
+        self.send_response(401 if "Authorization" not in self.headers else 504 if late else 200 if result else 404)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request.get("id"), "result": result}).encode())
+
+
+def test_a_server_behind_a_gateway():
+    with HTTPServer(("127.0.0.1", 0), Gateway) as gateway:
+        threading.Thread(target=gateway.serve_forever, args=[0.01], daemon=True).start()
+        entry = {"url": f"http://127.0.0.1:{gateway.server_port}"}
+        with pytest.raises(edgecall.Error, match="HTTP 401"), edgecall.mcp_tools({"servers": {"files": entry}}):
+            pass
+        with edgecall.mcp_tools({"servers": {"files": entry | {"headers": {"Authorization": "a"}}}}) as (read,):
+            assert read() == "Dear Ann"
+            with pytest.raises(OutcomeUnknown):
+                read(late=True)
+        gateway.shutdown()
 
 
 def test_the_commands_take_a_file_and_stop_its_servers(monkeypatch, tmp_path):
@@ -141,12 +175,15 @@ def test_the_commands_take_a_file_and_stop_its_servers(monkeypatch, tmp_path):
     [
         ({}, 'either a "command" or a "url"'),
         ({"command": "x", "args": "-v"}, "'args'.*list"),
-        ({"command": "x", "autoApprove": "yes"}, "'autoapprove'"),
-        ({"command": "x", "autoAprove": []}, "no such key"),
+        ({"command": "x", "autoApprove": "yes"}, "'autoApprove'"),
+        ({"command": "x", "autoAprove": []}, "'autoAprove'. There is no such key"),
         ({"command": "x", "timeout": 30000}, "in seconds"),
         ({"command": "x", "env": {"TOKEN": "${EDGECALL_UNSET}"}}, "needs the environment variable 'EDGECALL_UNSET'"),
         ({"url": "x", "headers": {"Authorization": "Bearer\xa0abc"}}, "'Authorization' must be ASCII"),
-        ({"url": "x", "type": "sse"}, "'type'"),
+        ({"url": "x", "type": "sse"}, "'sse' is not supported"),
+        ({"command": "x", "args": ["${input:token}"]}, r"only an editor can ask for \${input:token}"),
+        ({"command": "x", "envFile": "absent.env"}, "envFile cannot be read.*absent.env"),
+        ({"command": "x", "sandboxEnabled": True}, "'sandboxEnabled'"),
         ({"command": "x", "disabled": True}, "No MCP server is enabled"),
         ("x", "are given as"),
     ],
@@ -163,6 +200,36 @@ def test_secrets_can_come_from_the_environment(monkeypatch):
     local, remote = read_config({"mcpServers": {"local": local, "remote": remote}}).values()
     assert (local.args, local.env) == (["${A}"], {"A": "${a}", "B": "$5", "C": "7"})
     assert (remote.url, remote.headers) == ("http://localhost/mcp", {"Authorization": "Bearer ${a}"})
+
+
+EDITORS_FILE = """{ // a comment, with a " in it
+  "inputs": [], /* and
+  another */ "servers": {"home": {
+    "type": "stdio", "command": "~/bin/python", "envFile": "${workspaceFolder}/.env", "env": {"B": "${/}",},
+    "args": ["${workspaceFolder}/a.py", "http://b/*c*/,]", "${env:TOKEN}", // the last
+    ], "dev": {"watch": "*.py"},
+  }},
+}"""
+
+
+@pytest.mark.parametrize("editor", [".vscode", ".cursor"])
+def test_a_projects_file_as_an_editor_saves_it(tmp_path, monkeypatch, editor):
+    monkeypatch.setenv("TOKEN", "t")
+    ((project := tmp_path / "mon été") / editor).mkdir(parents=True)
+    (project / ".env").write_text('# keys\nexport A="é ${X}"\nB=1\n', encoding="utf-8-sig", newline="\r\n")
+    (project / editor / "mcp.json").write_text(EDITORS_FILE, encoding="utf-8-sig", newline="\r\n")
+    (entry,) = read_config(project / editor / "mcp.json").values()
+    assert (entry.command, entry.cwd) == (f"{Path.home()}/bin/python", str(project))
+    assert (entry.args, entry.env) == ([f"{project}/a.py", "http://b/*c*/,]", "t"], {"A": "é ${X}", "B": os.sep})
+
+
+def test_servers_start_side_by_side(tmp_path):
+    """Each waits for the other's file, and would time out if they took turns."""
+    meet = "import os, sys, time\nopen(sys.argv[1], 'w')\nwhile not os.path.exists(sys.argv[2]): time.sleep(0.01)"
+    entry = {"command": sys.executable, "cwd": str(tmp_path)}
+    servers = {own: entry | {"args": ["-c", meet, own, other]} for own, other in ("ab", "ba")}
+    with pytest.raises(edgecall.Error, match="'a' stopped as it started"), edgecall.mcp_tools({"servers": servers}):
+        pass
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -12,9 +12,9 @@ import anyio
 import mcp
 from anyio.abc import TaskStatus
 from anyio.from_thread import BlockingPortal
-from httpx2 import AsyncClient
+from httpx2 import AsyncClient, Response
 from mcp.client.streamable_http import streamable_http_client
-from mcp.types import CallToolResult, TextContent
+from mcp.types import INTERNAL_ERROR, CallToolResult, ContentBlock, EmbeddedResource
 
 from edgecall.runtime.agent.results import from_text
 from edgecall.runtime.agent.tools import Tool, tool
@@ -32,6 +32,7 @@ class Connection:
         self._lock = threading.Lock()
         self._closed = False
         self._task: Future[None] | None = None  # holds the connection until it is cancelled
+        self._status = 0  # of the latest HTTP response, which the SDK's errors leave out
         self._client: mcp.Client
         self._listed: list[mcp.Tool]
 
@@ -77,6 +78,10 @@ class Connection:
         except mcp.SessionNotFoundError:
             task.cancel()
             raise
+        except mcp.MCPError as error:
+            if self._entry.url and error.code == INTERNAL_ERROR:  # also a proxy that gave up waiting
+                raise OutcomeUnknown(f"the MCP server {self.name!r} failed ({error})") from None
+            raise
 
     def _connect(self) -> tuple[mcp.Client, Future[None]]:
         with self._lock:
@@ -105,25 +110,34 @@ class Connection:
     async def _transport(self, stack: AsyncExitStack) -> Any:
         entry = self._entry
         if entry.url:
-            http = await stack.enter_async_context(AsyncClient(headers=entry.headers, timeout=None))
-            return streamable_http_client(entry.url, http_client=http)
+            http = AsyncClient(headers=entry.headers, timeout=None, event_hooks={"response": [self._note_status]})
+            return streamable_http_client(entry.url, http_client=await stack.enter_async_context(http))
         process = mcp.StdioServerParameters(command=entry.command, args=entry.args, env=entry.env, cwd=entry.cwd)
         return mcp.stdio_client(process, sys.__stderr__ or sys.stderr)  # a redirected stream may be no real file
+
+    async def _note_status(self, response: Response) -> None:
+        self._status = response.status_code
 
     def _explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, TimeoutError | mcp.RequestTimeoutError):
             return f'did not list its tools in {self._entry.timeout:g} seconds. Check it, or raise its "timeout".'
+        if self._status in (401, 403):
+            return f"refused us with HTTP {self._status}. Give it a token in headers, since edgecall cannot log in."
         if self._entry.url:
             return f"cannot be reached ({error}). Check its url and headers."
         if isinstance(error, mcp.ConnectionClosedError):
             return "stopped as it started. Run its command by hand to see why."
-        return f"cannot be started ({error}). Check its command and cwd."
+        return f"cannot be started ({error}). Check its cwd and its command, whose arguments belong in args."
 
 
 def _value(result: CallToolResult) -> Any:
-    text = "\n".join(part.text if isinstance(part, TextContent) else f"[{part.type}]" for part in result.content)
+    text = "\n".join(map(_text, result.content))
     if result.is_error:
         raise Error(text or "The tool failed.")
     return from_text(text) if result.structured_content is None else result.structured_content
+
+
+def _text(part: ContentBlock) -> str:
+    return getattr(part.resource if isinstance(part, EmbeddedResource) else part, "text", f"[{part.type}]")

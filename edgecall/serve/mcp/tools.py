@@ -1,7 +1,9 @@
 """The tools of all the servers in a configuration."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
@@ -21,10 +23,16 @@ def mcp_tools(config: Config) -> Iterator[list[Tool]]:
 
     with start_blocking_portal() as portal, ExitStack() as stack:
         servers = [stack.enter_context(closing(Connection(name, entry, portal))) for name, entry in entries.items()]
-        found = [(server.name, tool) for server in servers for tool in server.tools()]
+        with ThreadPoolExecutor(len(servers)) as pool:  # most of a start is spent waiting, for a download or a reply
+            try:
+                listed = list(pool.map(Connection.tools, servers))
+            except BaseException:  # neither a failure nor Ctrl-C waits for the servers that are still starting
+                portal.call(portal.stop, True)
+                raise
+        found = [(name, tool) for name, tools in zip(entries, listed, strict=True) for tool in tools]
         uses = Counter(tool.name for _, tool in found)
         yield [tool if uses[tool.name] == 1 else _qualified(server, tool) for server, tool in found]
 
 
 def _qualified(server: str, tool: Tool) -> Tool:
-    return replace(tool, name=f"{'_'.join(server.split())}_{tool.name}")
+    return replace(tool, name="_".join([*re.findall(r"[\w.-]+", server), tool.name]))
