@@ -4,6 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 # Packages are compiled as they are first imported, which is quicker than compiling them all.
+PIP_INSTALL := pip install --quiet --disable-pip-version-check --no-compile
 unexport PYTHONDONTWRITEBYTECODE
 # Tests run in several processes, and threads that spin would starve each other.
 PYTEST := EDGECALL_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
@@ -39,7 +40,7 @@ test-app: $(VENV)/has-dev $(VENV)/apk-flet
 	PYTHONPATH=$(VENV)/apk-flet $(PYTEST) -n 0 tests/app/test_embedded.py
 
 $(VENV)/apk-flet: android_demo/pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --no-deps --upgrade --target $@ $$(grep -o 'flet==[0-9.]*' $<)
+	$(BIN)/$(PIP_INSTALL) --no-deps --upgrade --target $@ $$(grep -o 'flet==[0-9.]*' $<)
 	touch $@
 
 # Tiny models on Qualcomm's emulated NPUs; needs x86-64 Linux. EDGECALL_SLOW=1 adds the real weights.
@@ -48,11 +49,12 @@ test-npu: $(VENV)/has-dev $(VENV)/has-npu
 
 # Fine-tunes tiny models; needs micromamba. conda-forge's torch for CPUs is a tenth the size of PyPI's CUDA build.
 test-tune: $(VENV)/has-torch
-	EDGECALL_THREADS=1 OMP_NUM_THREADS=1 $(VENV)/torch/bin/python -m pytest -q tests/tune/test_training.py tests/bench/test_verify.py $(ARGS)
+	EDGECALL_THREADS=1 OMP_NUM_THREADS=1 $(VENV)/torch/bin/python -m pytest -q tests/tune/test_training.py tests/bench/test_verify.py \
+		'tests/manual/test_examples.py::test_the_examples_run[docs/tuning.md]' $(ARGS)
 
 $(VENV)/has-torch: pyproject.toml
-	test -x $(VENV)/torch/bin/pip || micromamba create -qy --no-pyc -p $(abspath $(VENV))/torch -c conda-forge python=$(shell cat .python-version) pip pytorch-cpu
-	$(VENV)/torch/bin/pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-compile --editable ".[tune]" hypothesis pytest
+	test -x $(VENV)/torch/bin/pip || micromamba create -qy --no-pyc -p "$(abspath $(VENV))/torch" -c conda-forge python=$(shell cat .python-version) pip pytorch-cpu
+	$(VENV)/torch/bin/$(PIP_INSTALL) --root-user-action=ignore --editable ".[tune]" hypothesis pytest
 	touch $@
 
 lint: $(VENV)/has-dev
@@ -65,5 +67,5 @@ $(BIN)/pip:
 
 # Installs the extra of that name.
 $(VENV)/has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
+	$(BIN)/$(PIP_INSTALL) --editable ".[$*]"
 	touch $@
