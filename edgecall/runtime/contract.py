@@ -1,7 +1,6 @@
 """What passes between the model and the code that steers it."""
 
 import operator
-import sys
 import threading
 from collections.abc import Generator, Iterable, Mapping
 from dataclasses import dataclass
@@ -35,7 +34,7 @@ class Sampling:
     seed: int | None = None
 
     def __post_init__(self) -> None:
-        if not (_within(self.temperature, sys.float_info.max) and _within(self.top_p, 1)):
+        if not (_within(self.temperature, 1e30) and _within(self.top_p, 1)):
             raise Error(f"{self} is out of range: use temperature > 0 and 0 < top_p <= 1.")
         whole("top_k", self.top_k, 1)
         if self.seed is not None:

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 
+import cuts
 import numpy as np
 import pytest
 
@@ -140,6 +141,16 @@ def test_a_full_disk_keeps_the_old_entry_and_leaves_no_litter(cache_folder):
     storage.store("entry", lambda file: file.write(b"old"))
     storage.store("entry", fill)
     assert [file.read_bytes() for file in cache_folder.iterdir()] == [b"old"]
+
+
+def test_a_kill_at_any_point_of_writing_changes_no_reply(tiny_bundle, cache_folder):
+    model = edgecall.load(tiny_bundle)
+    with cuts.recorded(cache_folder) as states:
+        reply, _ = ask(model)
+    assert len(states) > 3
+    for state in states:
+        cuts.restore(cache_folder, state)
+        assert ask(edgecall.load(tiny_bundle))[0] == reply
 
 
 def test_a_user_without_a_home_gets_no_folder_named_tilde(load, monkeypatch, tmp_path):

@@ -182,11 +182,27 @@ def test_samples_follow_the_models_probabilities(tiny_bundles):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"temperature": 0}, {"temperature": float("nan")}, {"top_k": 0}, {"top_k": 2.5}, {"top_p": 1.5}, {"seed": -1}],
+    [
+        {name: value}
+        for name, own in {"temperature": [0, 10**400], "top_k": [0, 2.5], "top_p": [0, 1.5], "seed": [0.0]}.items()
+        for value in (*own, -1, float("nan"), float("inf"), "1")
+    ],
 )
 def test_sampling_out_of_range_is_refused(model, wrong):
     with pytest.raises(edgecall.Error, match=next(iter(wrong))):
         list(model.generate("Hello", 2, sampling=Sampling(**wrong)))
+
+
+@pytest.mark.parametrize("wrong", [{"sampling": 0.7}, {"cancel": True}])
+def test_an_option_of_another_type_is_refused(model, wrong):
+    with pytest.raises(edgecall.Error, match=next(iter(wrong))):
+        model.generate("Hello", **wrong)
+
+
+@pytest.mark.parametrize("prompt", ["", " ", "\0", "a\0b"])
+def test_odd_text_and_numpys_numbers_are_taken(model, prompt):
+    sampling = Sampling(np.float32(0.5), top_k=10**30, seed=np.int64(1))
+    assert "".join(model.generate(prompt, np.int64(8), sampling=sampling))
 
 
 def test_a_prompt_is_never_cut_to_fit(tmp_path):
@@ -207,12 +223,14 @@ def test_a_prompt_is_never_cut_to_fit(tmp_path):
     assert model.passes == passes
 
 
-def test_a_text_far_too_long_is_refused_by_its_start(model, monkeypatch):
+@pytest.mark.parametrize("start", ["", " " * 40_000], ids=["even", "after text of few tokens"])
+def test_a_text_far_too_long_is_refused_by_its_start(model, monkeypatch, start):
     sizes, encode = [], model._tokenizer.encode
     monkeypatch.setattr(model._tokenizer, "encode", lambda wire: sizes.append(len(wire)) or encode(wire))
     with pytest.raises(edgecall.TooLong):
-        model.generate("word " * 20 * model.context)
+        model.generate(start + "word " * 20 * model.context)
     assert sum(sizes) < 10 * model.context
+    assert max(sizes) <= model.context
 
 
 @pytest.mark.parametrize("given", [[], [-1], [tiny.VOCABULARY], [1.5], [[1, 2]], [[1], [1, 2]], "text"])

@@ -5,10 +5,12 @@ import json
 import os
 import shutil
 import weakref
+from pathlib import Path
 
 import pytest
 
 import edgecall
+from edgecall.export.staging import staged
 from edgecall.runtime.model import bundle
 
 
@@ -59,7 +61,39 @@ def test_files_are_hashed_on_the_first_start_only(copy, monkeypatch):
     assert len(hashed) == len(set(hashed))
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 99}, "format 99"), ({"layout": "chatml"}, "altered")])
+def test_without_a_cache_folder_every_start_checks_the_files(copy, monkeypatch):
+    monkeypatch.setenv("EDGECALL_CACHE_DIR", os.devnull)
+    edgecall.load(copy)
+    (file := copy / "embedding.npy").write_bytes(flipped(file.read_bytes()))
+    with pytest.raises(edgecall.Error, match="altered"):
+        edgecall.load(copy)
+
+
+def test_files_left_by_a_bundle_that_was_copied_over_are_not_read(tiny_bundles, copy):
+    shutil.copytree(exact := tiny_bundles("native", "fp32"), copy, dirs_exist_ok=True)
+    assert (edgecall.load(copy).logits([300]) == edgecall.load(exact).logits([300])).all()
+
+
+def test_a_model_whose_files_are_written_over_refuses_to_answer(copy):
+    model = edgecall.load(copy)
+    (file := copy / "embedding.npy").write_bytes(flipped(file.read_bytes()))
+    for request in (lambda: model.generate("Hi"), lambda: model.encode(b"Hi"), lambda: model.logits([300])):
+        with pytest.raises(edgecall.Error, match="Load the model again"):
+            request()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows keeps a file that is open")
+def test_a_model_outlives_the_replacement_of_its_folder(tiny_bundles, tiny_bundle, copy):
+    model = edgecall.load(copy)
+    with staged(copy) as folder:
+        shutil.copytree(tiny_bundles("llama", "int8"), folder, dirs_exist_ok=True)
+    assert list(model.generate("Hi", 9)) == list(edgecall.load(tiny_bundle).generate("Hi", 9))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"format": 99, "geometry": None}, "format 99"), ({"format": None}, "altered"), ({"layout": "x"}, "altered")],
+)
 def test_a_newer_or_edited_manifest_is_refused(copy, change, cause):
     manifest = copy / "manifest.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | change))
@@ -71,6 +105,21 @@ def test_what_is_no_bundle_is_told_how_to_become_one(tiny_checkpoint, tmp_path):
     for path in (tmp_path / "missing", tmp_path, tiny_checkpoint, tiny_checkpoint / "config.json"):
         with pytest.raises(edgecall.Error, match="edgecall export"):
             edgecall.load(path)
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"), [(None, "not a path"), ("a\0b", "UTF-8"), (Path("caf\udce9"), "UTF-8"), ("~no one/b", "exist")]
+)
+def test_an_impossible_path_is_refused(path, cause):
+    with pytest.raises(edgecall.Error, match=cause):
+        edgecall.load(path)
+
+
+def test_a_graph_that_onnxruntime_refuses_is_named(copy):
+    manifest = bundle.verify(copy)
+    (copy / bundle.BODY).write_bytes(b"")
+    with pytest.raises(edgecall.Error, match=f"does not take {bundle.BODY}"):
+        edgecall.Model(copy, manifest, 1)
 
 
 @pytest.mark.parametrize("threads", [0, -1, 1.5, "2", 10_000])

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+import os
+import weakref
+from contextlib import ExitStack, suppress
 from dataclasses import fields
 from pathlib import Path
 
@@ -11,6 +14,7 @@ from edgecall.runtime.errors import Error
 from edgecall.runtime.model import storage
 from edgecall.runtime.model.arrays import Array
 from edgecall.runtime.model.manifest import Manifest, Stored, read_manifest
+from edgecall.runtime.model.paths import as_path, beside, flush
 from edgecall.runtime.model.tokenizer import Tokenizer, Vocabulary
 from edgecall.runtime.text import SPELLINGS
 
@@ -20,6 +24,8 @@ SHORTLIST = "shortlist.onnx"
 FREQUENT = "frequent.npy"
 RECIPE = "vocabulary.json"
 WORDS = "words.json"  # only from an adapter that has one
+
+_HASHED_AT_ONCE = 2  # two files hold most of a bundle
 
 
 def vocabulary_file(table: str) -> str:
@@ -31,6 +37,12 @@ def describe(path: Path) -> Stored:
         return Stored(path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
 
 
+def locate(path: str | os.PathLike[str]) -> Path:
+    """Where folders cannot swap in one step, an export that is killed can leave the earlier bundle set aside."""
+    folder = as_path(path)
+    return previous if not folder.exists() and (previous := beside(folder, "previous")).exists() else folder
+
+
 def verify(folder: Path) -> Manifest:
     """The manifest of a bundle whose files match it. They are hashed anew only when a size or time changes."""
     manifest = read_manifest(folder)
@@ -39,14 +51,44 @@ def verify(folder: Path) -> Manifest:
         seen = (manifest.files, [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats])
         stamp = f"{hashlib.sha256(repr(seen).encode()).hexdigest()}.verified"
         if not storage.find(stamp):
-            for name, stored in manifest.files.items():
-                if (found := describe(folder / name)) != stored:
-                    damage = "cut short" if found.size < stored.size else "altered"
-                    raise Error(f"{folder / name} was {damage}. Copy or export the bundle again.")
+            _compare(folder, manifest.files)
             storage.store(stamp, lambda file: None)
     except OSError as error:
         raise Error(f"Cannot read {error.filename}: {error.strerror}. Copy or export the bundle again.") from None
     return manifest
+
+
+def _compare(folder: Path, files: dict[str, Stored]) -> None:
+    from concurrent.futures import ThreadPoolExecutor  # most starts never get here
+
+    paths = [folder / name for name in files]
+    with ThreadPoolExecutor(_HASHED_AT_ONCE) as pool:
+        for path, stored, found in zip(paths, files.values(), pool.map(describe, paths), strict=True):
+            if found != stored:
+                damage = "cut short" if found.size < stored.size else "altered"
+                raise Error(f"{path} was {damage}. Copy or export the bundle again.")
+    with suppress(OSError):  # some read-only file systems refuse
+        flush(*paths)  # a fresh copy may be only in memory, and the stamp must not outlast it
+
+
+class Watch:
+    """A model goes on reading some of its files, so copying over them would change its replies.
+
+    Moving or deleting them does no harm, as they are held open. That is how an export replaces a bundle.
+    """
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        weakref.finalize(self, (stack := ExitStack()).close)
+        paths = (folder / name for name in manifest.files if name.endswith((".npy", ".data")))
+        self._files = [stack.enter_context(path.open("rb", buffering=0)) for path in paths]
+        self._folder, self._first = folder, self._state()
+
+    def _state(self) -> list[tuple[int, int]]:
+        return [(stat.st_size, stat.st_mtime_ns) for stat in (os.fstat(file.fileno()) for file in self._files)]
+
+    def check(self) -> None:
+        if self._state() != self._first:
+            raise Error(f"{self._folder} was written to while its model was loaded. Load the model again.")
 
 
 def mapped(path: Path) -> Array:

@@ -41,7 +41,7 @@ class Chooser:
                 tokens = np.concatenate([tokens, np.array(others, tokens.dtype)])
                 logits = np.concatenate([logits, self._table.logits(hidden, others)])
             ranked = (index for index in (-logits).argsort().tolist() if self.allows(constraint, int(tokens[index])))
-            best = list(islice(ranked, sampling.top_k if sampling else 1))
+            best = list(islice(ranked, min(sampling.top_k, len(tokens)) if sampling else 1))
             if not best:
                 raise Error("The model has no token for what must come next. Use plainer names and enum values.")
             chosen = best[_sample(logits[best], sampling, random) if sampling and random else 0]

@@ -4,17 +4,16 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from edgecall.runtime.errors import Error
+from edgecall.runtime.contract import whole
 
+THREAD_LIMIT = 256
 MOST_THREADS = 4  # by default: a small model's products are too short to share among more
 _FAST = 0.6  # of the best core's capacity; a phone's middle cores are above this, and its little ones below
 
 
 def default_threads() -> int:
     if given := os.environ.get("EDGECALL_THREADS"):
-        if not (given.isdecimal() and 1 <= int(given) <= 256):
-            raise Error(f"EDGECALL_THREADS is {given!r}. Give a whole number from 1 to 256, or unset it.")
-        return int(given)
+        return whole("EDGECALL_THREADS", int(given) if given.isdecimal() else given, 1, THREAD_LIMIT)
     allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
     return threads_for(allowed, Path("/"))
 

@@ -85,7 +85,7 @@ def _checksum(content: dict[str, Any]) -> str:
 def _content(folder: Path) -> dict[str, Any] | None:
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
-    except FileNotFoundError, NotADirectoryError, ValueError:
+    except FileNotFoundError, NotADirectoryError, ValueError, RecursionError:
         return None
     except OSError as error:
         raise Error(f"Cannot read {folder / MANIFEST}: {error.strerror}. Check its permissions.") from None
@@ -103,8 +103,8 @@ def read_manifest(folder: Path) -> Manifest:
     if content is None:
         problem = f"has no readable {MANIFEST}, so it is not a whole bundle" if folder.exists() else "does not exist"
         raise Error(f"{folder} {problem}. Copy the bundle again, or make one with `edgecall export SOURCE -o BUNDLE`.")
-    if (version := content.get("format")) != FORMAT:
-        raise Error(f"{folder} has bundle format {version}, and this edgecall reads {FORMAT}. Upgrade edgecall.")
+    if isinstance(version := content.get("format"), int) and version > FORMAT:
+        raise Error(f"{folder} has bundle format {version}, and this edgecall reads up to {FORMAT}. Upgrade edgecall.")
     if content.pop("sha256", None) != _checksum(content):
         raise Error(f"{folder / MANIFEST} was altered. Copy or export the bundle again.")
     del content["edgecall"]

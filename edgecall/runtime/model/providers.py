@@ -15,15 +15,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+import onnxruntime as ort
+
 from edgecall.runtime.errors import Error, needs_extra
 from edgecall.runtime.model import bundle, session
 from edgecall.runtime.model.manifest import Manifest
-from edgecall.runtime.model.session import ort
+from edgecall.runtime.model.session import CPU
 from edgecall.runtime.model.static import GRAPHS, StaticSession
 
 EMULATOR = "qnn-emulator"
 _SUFFIX = "ExecutionProvider"
-_CPU, _QNN = f"CPU{_SUFFIX}", f"QNN{_SUFFIX}"
+_QNN = f"QNN{_SUFFIX}"
 _SHARE = {"ep.share_ep_contexts": "1"}
 _SHARING = threading.Lock()  # sessions that share weights find each other through the provider's global state
 _EMULATING = threading.Lock()
@@ -55,7 +57,7 @@ class Placement(NamedTuple):
     emulated: bool = False
 
     def __str__(self) -> str:
-        if self.provider == _CPU:
+        if self.provider == CPU:
             return self.provider
         where = f"the {'emulated ' * self.emulated}NPU of the {self.npu}" if self.npu else "that provider"
         return f"{self.provider} ({self.share:.0%} of the graph on {where}; embedding and head on the CPU)"
@@ -74,7 +76,7 @@ def open_body(folder: Path, manifest: Manifest, threads: int, provider: str | No
             )
         return _on_npu(folder, manifest, manifest.soc, emulated=name == EMULATOR)
     if name == "cpu":
-        return session.open_session(folder / bundle.BODY, threads), Placement(_CPU)
+        return session.open_session(folder / bundle.BODY, threads), Placement(CPU)
     if name in ("qnn", EMULATOR):
         raise Error(f"{folder} was not compiled for an NPU. Export the model again with --target qnn --soc NAME.")
     return _on_other(folder / bundle.BODY, threads, name)
@@ -99,8 +101,8 @@ def _on_other(path: Path, threads: int, name: str) -> tuple[Any, Placement]:
     full, options = installed[name], _options(threads)
     if devices := [device for device in plugins if device.ep_name == full]:
         options.add_provider_for_devices(devices[:1], {})
-    opened = _open(path, options, full, None if devices else [full])
-    left = _assigned(opened).get(_CPU, Counter())
+    opened = session.create(path, options, full, None if devices else [full])
+    left = _assigned(opened).get(CPU, Counter())
     if products := sum(count for operator, count in left.items() if "MatMul" in operator or "Gemm" in operator):
         raise Error(
             f"{full} does not take this graph: it leaves {products} matrix products to the CPU. "
@@ -141,10 +143,10 @@ def open_on_qnn(path: Path, soc: str, entries: dict[str, str] | None = None, *, 
         settings["htp_performance_mode"] = "burst"
     options.add_provider_for_devices([device], settings)
     if not emulated:
-        return _open(path, options, f"{_QNN} for the {soc}")
+        return session.create(path, options, f"{_QNN} for the {soc}")
     with _EMULATING, _stdout_to_stderr():
         _check_alone(soc)
-        _EMULATED[opened := _open(path, options, f"{_QNN} for the {soc}")] = soc
+        _EMULATED[opened := session.create(path, options, f"{_QNN} for the {soc}")] = soc
     return opened
 
 
@@ -208,16 +210,6 @@ def _options(threads: int) -> Any:
     options = session.default_options(threads)
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
     return options
-
-
-def _open(path: Path, options: Any, title: str, providers: list[str] | None = None) -> Any:
-    try:  # by default, onnxruntime's Python layer tries again on the CPU
-        return ort.InferenceSession(str(path), options, providers=providers, enable_fallback=0)
-    except Exception as error:  # its errors have no other common base
-        raise Error(
-            f"{title} does not take {path.name}: {str(error).strip()} "
-            "Check that the bundle was exported for this device, and that the provider is up to date."
-        ) from error
 
 
 def _assigned(opened: Any) -> dict[str, Counter[str]]:

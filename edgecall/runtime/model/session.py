@@ -1,18 +1,16 @@
 """Opening graphs in onnxruntime."""
 
-import os
 from pathlib import Path
 from typing import Any
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, when onnxruntime is imported
+import onnxruntime as ort
 
-import onnxruntime
+from edgecall.runtime.errors import Error
 
-ort = onnxruntime  # other modules take it from here, so that the switch above is always set first
-
-ort.disable_telemetry_events()  # for a process that had already imported it
+ort.disable_telemetry_events()  # for a process that imported it before `edgecall` could switch that off
 
 VERSION: str = ort.__version__
+CPU = "CPUExecutionProvider"
 OUTLIERS = ".outliers"  # the suffix of a note beside a graph whose activations were not evened out
 
 
@@ -22,7 +20,17 @@ def open_session(path: Path, threads: int, *, arena: bool = True) -> Any:
     options.enable_cpu_mem_arena = arena
     if path.with_suffix(OUTLIERS).exists():  # Arm's quick 4-bit kernels give a whole row of activations one scale
         options.add_session_config_entry("mlas.disable_kleidiai", "1")
-    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return create(path, options, f"onnxruntime {VERSION}", [CPU])
+
+
+def create(path: Path, options: Any, title: str, providers: list[str] | None = None) -> Any:
+    try:  # by default, onnxruntime's Python layer tries again on the CPU
+        return ort.InferenceSession(str(path), options, providers=providers, enable_fallback=0)
+    except Exception as error:  # its errors have no other common base
+        raise Error(
+            f"{title} does not take {path.name}: {str(error).strip()} Check that memory is free, that the bundle "
+            "holds files and not links, that it was exported for this device, and that the provider is up to date."
+        ) from error
 
 
 def default_options(threads: int) -> Any:

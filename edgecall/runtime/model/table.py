@@ -30,12 +30,11 @@ class Table:
         if hasattr(os, "posix_fadvise"):  # scattered first reads are slow on flash; the system's cache is not ours
             os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_WILLNEED)
         self._recent: dict[int, bytes] = {}
-        if path.with_suffix(KEY).exists():
+        if "values" in header.dtype.names and (values := header.dtype["values"]).base == np.float32:
+            self._columns, self._mean, kind = np.float32(1), np.zeros(values.shape, np.float32), values.base
+        else:
             self._key = np.load(path.with_suffix(KEY))
             self._columns, self._mean, kind = self._key["columns"], self._key["mean"], np.dtype(np.int8)
-        else:  # the rows stand as they are
-            values = header.dtype["values"]
-            self._columns, self._mean, kind = np.float32(1), np.zeros(values.shape, np.float32), values.base
         blocks = header["scale"][0].size
         self._blocks = blocks, len(self._mean) // blocks
         self._record = np.dtype([("scale", "<f4", (blocks,)), ("values", kind, self._blocks)])
