@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 @click.command("export")
 @click.argument("source")
-@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), help="The bundle's folder.")
+@click.option("-o", "--output", required=True, type=shared.PATH, help="The bundle's folder.")
 @click.option("--precision", type=click.Choice(["int8", "int4", "fp32"]), default="int8", help="By default, int8.")
 @click.option("--target", type=click.Choice(["cpu", "qnn"]), default="cpu", help="qnn compiles for a Qualcomm NPU.")
-@click.option("--soc", help="For qnn, the chip: SM8650 (Snapdragon 8 Gen 3), SM8750 (8 Elite) or QCS6490.")
-@click.option("--context", type=int, help="For qnn, the most tokens in a conversation. By default, 2048.")
-@click.option("--adapter", type=click.Path(path_type=Path), help="A PEFT LoRA folder to merge.")
-@click.option("--calibrate", type=click.Path(path_type=Path), help="Your labelled requests, as `edgecall eval` reads.")
+@click.option("--soc", metavar="NAME", help="For qnn, the chip: SM8650 (Snapdragon 8 Gen 3), SM8750 or QCS6490.")
+@click.option("--context", type=int, metavar="N", help="For qnn, the most tokens in a conversation. By default, 2048.")
+@click.option("--adapter", type=shared.PATH, help="A PEFT LoRA folder to merge.")
+@click.option("--calibrate", type=shared.PATH, help="Your labelled requests, as `edgecall eval` reads.")
 @shared.tools
 def command(source: str, output: Path, calibrate: Path | None, tools: Path | None, **options: Any) -> None:
     """Turn a checkpoint into a bundle for the device.

@@ -6,7 +6,7 @@ from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
-from edgecall.export.source import read_json
+from edgecall.export.source import positive, read_json
 from edgecall.export.tensors import Tensors
 from edgecall.runtime.errors import Error
 from edgecall.runtime.model.arrays import Floats
@@ -39,12 +39,15 @@ class Adapter:
     def __init__(self, folder: Path) -> None:
         self._config = read_json(folder / ADAPTER_CONFIG)
         if (kind := self._config.get("peft_type")) != "LORA":
-            raise Error(f"The adapter type {kind!r} is not supported. Use LoRA, or merge it with PEFT first.")
+            raise Error(f"The adapter type {kind!r} is not supported. Use 'LORA', or merge it with PEFT first.")
         refused = [key for key in _MUST_BE_OFF if self._config.get(key)]
         if self._config.get("init_lora_weights") not in _PLAIN_STARTS:
             refused.append("init_lora_weights")
+        if self._config.get("use_rslora") not in (None, True, False):  # "false", in quotes, would count as true
+            refused.append("use_rslora")
         if refused:
-            raise Error(f"The adapter setting {refused[0]} is not supported. Merge the adapter with PEFT first.")
+            setting = f"{refused[0]}={self._config[refused[0]]!r:.60}"
+            raise Error(f"The adapter setting {setting} is not supported. Merge the adapter with PEFT first.")
         self._tensors = Tensors([folder / "adapter_model.safetensors"])
         self._parts: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for name in self._tensors.names:
@@ -78,13 +81,14 @@ class Adapter:
             if parts.keys() & {"lora_embedding_A", "lora_embedding_B"}:
                 a, b = parts["lora_embedding_A"], parts["lora_embedding_B"]
                 weight += a.T @ (self._scale(module, len(a)) * b.T)
-        except (IndexError, KeyError, ValueError) as error:
+        except (AttributeError, LookupError, ValueError, re.PatternError) as error:
             raise Error(f"The adapter does not fit {module} ({error!r}). Export its own base model.") from None
         return weight
 
     def _scale(self, module: str, rank: int) -> float:
-        alpha = _for(module, self._config.get("alpha_pattern") or {}, self._config["lora_alpha"])
-        return float(alpha / (rank**0.5 if self._config.get("use_rslora") else rank))
+        alpha = _for(module, self._config.get("alpha_pattern") or {}, self._config.get("lora_alpha"))
+        divisor: float = rank**0.5 if self._config.get("use_rslora") else rank
+        return positive(alpha, "lora_alpha", ADAPTER_CONFIG) / divisor
 
 
 def read_words(folder: Path) -> dict[str, dict[str, float]]:

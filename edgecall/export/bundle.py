@@ -1,5 +1,6 @@
 """The steps of an export."""
 
+import gc
 import json
 import shutil
 from collections.abc import Callable, Sequence
@@ -9,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from edgecall.export import network
-from edgecall.export.adapter import read_words
 from edgecall.export.calibrate import Reference
 from edgecall.export.checkpoint import Checkpoint
 from edgecall.export.config import Config
@@ -28,6 +28,7 @@ from edgecall.runtime.model import bundle
 from edgecall.runtime.model.cpu import default_threads
 from edgecall.runtime.model.manifest import MANIFEST, Manifest
 from edgecall.runtime.model.model import Model
+from edgecall.runtime.model.paths import as_path
 from edgecall.runtime.model.providers import EMULATOR
 from edgecall.runtime.wire.formats import format_for
 
@@ -50,48 +51,61 @@ def export(
     if npu and precision != "int8":
         raise Error(f"An NPU's bundle cannot be {precision}. Leave the precision at int8.")
     progress = progress or (lambda step: None)
-    with staged(Path(output)) as folder:
+    with staged(output) as folder:
         progress("Reading the checkpoint")
-        checkpoint = Checkpoint(str(source), adapter and Path(adapter))
-        config, tokens, body = checkpoint.config, checkpoint.tokens, checkpoint.body()
-        config = npu.fit(config) if npu else config
-        embedding, head = checkpoint.tables()
-        _write_tokenizer(folder, checkpoint)
-        _write_notice(folder, checkpoint)
-        if adapter and (words := read_words(Path(adapter))):
-            (folder / bundle.WORDS).write_text(json.dumps(words))
-
-        progress("Calibrating")
-        tokenizer = bundle.open_tokenizer(folder, tokens.layout, tokens.controls)
-        sampler = Sampler(
-            tokenizer, format_for(tokens.layout, text.is_native(tokens.controls)), config.geometry.context
-        )
-        samples = sampler.gather(calibrate, thorough=precision == "int4")
-        reference = Reference(config, body, embedding, scratch=folder)
-        rounded, states = quantise(precision, body, reference, samples.calibration)
-
-        progress("Writing the network")
-        if npu:
-            npu.write(folder, config, rounded, embedding, samples.calibration)
-        else:
-            _write_body(folder, config, rounded)
-        del body, rounded  # the next step needs the memory
-
-        progress("Writing the embedding and the head")
-        tables = write_head(folder, embedding, head, states, list(tokens.controls.values()), precision)
-
-        progress("Running the new bundle" + (" on the emulated NPU" if npu else ""))
-        files = {path.name: bundle.describe(path) for path in sorted(folder.iterdir())}
-        manifest = Manifest(checkpoint.name, precision, config.geometry, tokens.layout, tokens.controls, tables, files)
-        if npu:
-            manifest, samples = replace(manifest, soc=npu.soc), one_pass(samples)
-        model = Model(folder, manifest, default_threads(), EMULATOR if npu else None)
-        quality = measure(model, reference, head, samples, tokenizer)
-        if npu:
-            check_quality(quality)
-        manifest = replace(manifest, quality=quality)
+        checkpoint = Checkpoint(str(source), adapter and as_path(adapter))
+        manifest = _fill(folder, checkpoint, precision, calibrate, npu, progress)
+        # NFS and Windows keep a file that is open, so a scratch folder can stay until its session has gone.
+        gc.collect()
+        for scratch in folder.glob("*/"):
+            shutil.rmtree(scratch)
         (folder / MANIFEST).write_bytes(manifest.dump())
     return manifest
+
+
+def _fill(
+    folder: Path,
+    checkpoint: Checkpoint,
+    precision: str,
+    calibrate: Sequence[Conversation],
+    npu: Npu | None,
+    progress: Callable[[str], None],
+) -> Manifest:
+    config, tokens, body = checkpoint.config, checkpoint.tokens, checkpoint.body()
+    config = npu.fit(config) if npu else config
+    embedding, head = checkpoint.tables()
+    _write_tokenizer(folder, checkpoint)
+    _write_notice(folder, checkpoint)
+    if checkpoint.words:
+        (folder / bundle.WORDS).write_text(json.dumps(checkpoint.words))
+
+    progress("Calibrating")
+    tokenizer = bundle.open_tokenizer(folder, tokens.layout, tokens.controls)
+    sampler = Sampler(tokenizer, format_for(tokens.layout, text.is_native(tokens.controls)), config.geometry.context)
+    samples = sampler.gather(calibrate, thorough=precision == "int4")
+    reference = Reference(config, body, embedding, scratch=folder)
+    rounded, states = quantise(precision, body, reference, samples.calibration)
+
+    progress("Writing the network")
+    if npu:
+        npu.write(folder, config, rounded, embedding, samples.calibration)
+    else:
+        _write_body(folder, config, rounded)
+    del body, rounded  # the next step needs the memory
+
+    progress("Writing the embedding and the head")
+    tables = write_head(folder, embedding, head, states, list(tokens.controls.values()), precision)
+
+    progress("Running the new bundle" + (" on the emulated NPU" if npu else ""))
+    files = {path.name: bundle.describe(path) for path in sorted(folder.iterdir()) if path.is_file()}
+    manifest = Manifest(checkpoint.name, precision, config.geometry, tokens.layout, tokens.controls, tables, files)
+    if npu:
+        manifest, samples = replace(manifest, soc=npu.soc), one_pass(samples)
+    model = Model(folder, manifest, default_threads(), EMULATOR if npu else None)
+    quality = measure(model, reference, head, samples, tokenizer)
+    if npu:
+        check_quality(quality)
+    return replace(manifest, quality=quality)
 
 
 def _write_tokenizer(folder: Path, checkpoint: Checkpoint) -> None:

@@ -1,7 +1,5 @@
 """Running the network at fp32, to see its activations."""
 
-import gc
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -13,7 +11,7 @@ import numpy as np
 
 from edgecall.export import network
 from edgecall.export.config import Config
-from edgecall.export.graph import Value
+from edgecall.export.graph import Graph, Value, trial_session
 from edgecall.export.kernels import Kernels
 from edgecall.export.samples import Passage
 from edgecall.quant import weights
@@ -21,9 +19,7 @@ from edgecall.quant.balance import Power
 from edgecall.runtime.model.arrays import Array, Floats
 from edgecall.runtime.model.body import Body
 from edgecall.runtime.model.cache import Cache
-from edgecall.runtime.model.cpu import default_threads
 from edgecall.runtime.model.engine import CHUNK
-from edgecall.runtime.model.session import open_session
 
 _PER_LAYER = ("qkv_proj", "queries", "keys", "values", "o_proj", "gate_up_proj", "down_proj")  # in the order made
 _BATCH = 512  # tokens; with fewer, an outer product costs more to add up than to compute
@@ -52,22 +48,19 @@ class _Tapped(Kernels):
         return super().mix(attention, value)
 
 
-def _write_tapped(path: Path, config: Config, body: weights.Body[weights.Linear]) -> None:
+def _tapped(config: Config, body: weights.Body[weights.Linear]) -> Graph:
     kernels = _Tapped(config.epsilon)
     network.build(kernels, config, body)
     for index, tap in enumerate(kernels.taps):
         kernels.graph.output(f"tap.{index}", tap)
-    kernels.graph.save(path)
+    return kernels.graph
 
 
 class Reference:
     """The checkpoint as it is. It stands in for its own session, to catch the extra outputs."""
 
     def __init__(self, config: Config, body: weights.Body[weights.Linear], embedding: Floats, scratch: Path) -> None:
-        with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-            _write_tapped(path := Path(folder, "reference.onnx"), config, body)
-            gc.collect()  # a graph is full of cycles, and holds a copy of every matrix
-            self._session = open_session(path, default_threads())
+        self._session = trial_session(partial(_tapped, config, body), scratch)
         self.get_outputs = self._session.get_outputs
         self.geometry = config.geometry
         self.with_body = partial(Reference, config, embedding=embedding, scratch=scratch)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgecall.export.adapter import ADAPTER_CONFIG, Adapter
+from edgecall.export.adapter import ADAPTER_CONFIG, Adapter, read_words
 from edgecall.export.config import Config, read_config
 from edgecall.export.source import locate, read_json
 from edgecall.export.tensors import Tensors
@@ -14,6 +14,7 @@ from edgecall.export.vocabulary import Tokens, convert
 from edgecall.quant.weights import Body, Dense, Layer
 from edgecall.runtime.errors import Error
 from edgecall.runtime.model.arrays import Floats
+from edgecall.runtime.model.paths import as_path
 
 EMBEDDING, HEAD = "embed_tokens", "lm_head"
 
@@ -32,11 +33,12 @@ class Checkpoint:
         # The configs come first, so that an unsupported model is refused before its weights are downloaded.
         settings = _settings(source)
         self._adapter = Adapter(adapter) if adapter else None
+        self.words = read_words(adapter) if adapter else {}
         if self._adapter and (rows := self._adapter.rows(EMBEDDING)):
             settings["vocab_size"] = rows  # it may have been resized for training
         self.config: Config = read_config(settings)
         self.folder = locate(source, ["*.json", "model*.safetensors", "LICENSE*"])
-        self.name = self.folder.resolve().name if Path(source).expanduser().is_dir() else source
+        self.name = self.folder.resolve().name if as_path(source).is_dir() else source
         self._tensors = Tensors(self._shards())
         if self._adapter:
             self._adapter.check_fits(self._tensors.modules | {HEAD})
@@ -56,7 +58,9 @@ class Checkpoint:
         if (single := self.folder / "model.safetensors").exists():
             return [single]
         if index.exists():
-            return [self.folder / name for name in sorted(set(read_json(index).get("weight_map", {}).values()))]
+            if not isinstance(places := read_json(index).get("weight_map"), dict):
+                raise Error(f"{index} has no weight_map. Save the checkpoint with `save_pretrained`.")
+            return [self.folder / name for name in sorted(set(map(str, places.values())))]
         raise Error(f"{self.folder} has no model.safetensors. Save the checkpoint with `save_pretrained`.")
 
     def _read(self, module: str, *shape: int, stored_as: str | None = None) -> Floats:

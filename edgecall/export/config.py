@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from edgecall.export.source import positive
 from edgecall.runtime.errors import Error
 from edgecall.runtime.model.manifest import Attention, Geometry
 
@@ -48,7 +49,7 @@ class Config:
 
 def read_config(given: dict[str, Any]) -> Config:
     kind = given.get("model_type")
-    if kind not in _DEFAULTS:
+    if not isinstance(kind, str) or kind not in _DEFAULTS:
         raise Error(f"The architecture {kind!r} is not supported. Use a {' or '.join(_DEFAULTS)} checkpoint.")
     values = _DEFAULTS[kind] | {key: value for key, value in given.items() if value is not None}
     gemma = kind == "gemma3_text"
@@ -61,9 +62,9 @@ def read_config(given: dict[str, Any]) -> Config:
         return Config(
             geometry,
             gemma,
-            int(values["intermediate_size"]),
-            float(values.get("rms_norm_eps", 1e-6)),
-            float(values["query_pre_attn_scalar"] if gemma else geometry.head_size) ** -0.5,
+            _size(values, "intermediate_size"),
+            _number(values, "rms_norm_eps", 1e-6),
+            (_number(values, "query_pre_attn_scalar") if gemma else geometry.head_size) ** -0.5,
             bool(values["tie_word_embeddings"]),
         )
     except (AttributeError, KeyError, TypeError, ValueError, ZeroDivisionError) as error:
@@ -74,9 +75,19 @@ def _unsupported(key: str, value: object) -> Error:
     return Error(f"The setting {key}={value!r} in config.json is not supported. Use a checkpoint without it.")
 
 
+def _number(values: dict[str, Any], key: str, default: float | None = None) -> float:
+    return float(positive(values.get(key, default), key, "config.json"))
+
+
+def _size(values: dict[str, Any], key: str, default: int | None = None) -> int:
+    if not (size := _number(values, key, default)).is_integer():
+        raise _unsupported(key, size)
+    return int(size)
+
+
 def _geometry(values: dict[str, Any], gemma: bool) -> Geometry:
-    count, heads = int(values["num_hidden_layers"]), int(values["num_attention_heads"])
-    if heads % (kv_heads := int(values.get("num_key_value_heads", heads))):
+    count, heads, hidden = (_size(values, key) for key in ("num_hidden_layers", "num_attention_heads", "hidden_size"))
+    if heads % (kv_heads := _size(values, "num_key_value_heads", heads)):
         raise _unsupported("num_key_value_heads", kv_heads)
     types = [_FULL] * count
     if gemma:
@@ -87,28 +98,28 @@ def _geometry(values: dict[str, Any], gemma: bool) -> Geometry:
     attention = tuple(
         Attention(
             layers=tuple(index for index, other in enumerate(types) if other == kind),
-            window=int(values["sliding_window"]) if kind == _SLIDING else None,
+            window=_size(values, "sliding_window") if kind == _SLIDING else None,
             rope_base=_rope_base(values, kind),
         )
         for kind in dict.fromkeys(types)
     )
     return Geometry(
-        vocabulary_size=int(values["vocab_size"]),
-        hidden_size=int(values["hidden_size"]),
+        vocabulary_size=_size(values, "vocab_size"),
+        hidden_size=hidden,
         heads=heads,
         kv_heads=kv_heads,
-        head_size=int(values.get("head_dim", values["hidden_size"] // heads)),
-        context=int(values["max_position_embeddings"]),
+        head_size=_size(values, "head_dim", hidden // heads),
+        context=_size(values, "max_position_embeddings"),
         attention=attention,
     )
 
 
 def _rope_base(values: dict[str, Any], kind: str) -> float:
-    base = values["rope_local_base_freq" if kind == _SLIDING else "rope_theta"]
+    base = _number(values, "rope_local_base_freq" if kind == _SLIDING else "rope_theta")
     for key in ("rope_parameters", "rope_scaling"):  # transformers 5 reads both
         rope = values.get(key, {})
         rope = rope.get(kind, rope if kind == _FULL else {})  # settings that name no kind are the full layers'
         if rope.get("rope_type", rope.get("type", "default")) != "default" or rope.get("partial_rotary_factor", 1) != 1:
             raise _unsupported(key, rope)
-        base = rope.get("rope_theta", base)
-    return float(base)
+        base = _number(rope, "rope_theta", base)
+    return base

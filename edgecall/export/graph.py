@@ -1,13 +1,18 @@
 """Writing an ONNX graph as calls that take values and return values."""
 
-from collections.abc import Sequence
+import gc
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 from numpy.typing import DTypeLike
+
+from edgecall.runtime.model.cpu import default_threads
+from edgecall.runtime.model.session import open_session
 
 Value = ir.Value
 _OPSETS = {"": 23, "com.microsoft": 1}
@@ -63,3 +68,11 @@ class Graph:
         """Writes the graph to `path`, and its weights beside it, where onnxruntime can map them."""
         model = ir.Model(self._graph, ir_version=_IR_VERSION, producer_name="edgecall")
         ir.save(model, path, external_data=f"{path.name}.data", size_threshold_bytes=1 << 15)
+
+
+def trial_session(build: Callable[[], Graph], scratch: Path) -> Any:
+    """A session for a graph that serves only the export. Its files are in `scratch` for a moment."""
+    with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+        build().save(path := Path(folder, "trial.onnx"))
+        gc.collect()  # a graph is full of cycles, and holds a copy of every matrix
+        return open_session(path, default_threads())

@@ -1,10 +1,12 @@
 """Finding a checkpoint, in a folder or on the hub, and reading its JSON files."""
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 from edgecall.runtime.errors import Error
+from edgecall.runtime.model.paths import as_path
 
 
 class Refused(Error):
@@ -13,7 +15,7 @@ class Refused(Error):
 
 def locate(source: str, patterns: list[str]) -> Path:
     """The folder `source`, or a folder with the files that match `patterns` in the hub's repository of that name."""
-    folder = Path(source).expanduser()
+    folder = as_path(source)
     if folder.is_dir():
         return folder
     if folder.exists():
@@ -51,8 +53,14 @@ def read_json(path: Path) -> dict[str, Any]:
         content = json.loads(path.read_bytes())
     except OSError as error:
         raise Error(f"Cannot read {path}: {error.strerror}. Copy or download the whole folder again.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Error(f"{path} is not valid JSON ({error}). Mend it, or download it again.") from None
     if not isinstance(content, dict):
         raise Error(f"{path} must hold a JSON object. Mend it, or download it again.")
     return content
+
+
+def positive(value: Any, key: str, file: str) -> float:
+    if not (isinstance(value, int | float) and 0 < value < math.inf):
+        raise Error(f"The setting {key} in {file} is {value!r:.60}. Give a number above zero, without quotes.")
+    return value

@@ -1,7 +1,7 @@
 """A checkpoint's tokenizer.json as the tables that the runtime maps into memory."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,7 @@ class Tokens:
     controls: dict[str, int]  # by spelling
 
 
-def convert(source: dict[str, Any], size: int, stops: Iterable[int]) -> Tokens:
+def convert(source: dict[str, Any], size: int, stops: Container[int]) -> Tokens:
     """`source` is tokenizer.json, `size` the number of embedding rows and `stops` the checkpoint's end-of-text ids."""
     model, spell = source["model"], _speller(source)
     added = {token["id"]: token for token in source["added_tokens"] if token["id"] < size}
@@ -51,7 +51,7 @@ def convert(source: dict[str, Any], size: int, stops: Iterable[int]) -> Tokens:
             pieces[token] = b""
     order = sorted((token for token, piece in enumerate(pieces) if piece), key=pieces.__getitem__)
     keys = np.array([pieces[token] for token in order], f"S{KEY_BYTES}").view(">u8").astype(np.uint64)
-    for token, piece in ({stop: text.EOS for stop in stops if stop in hidden} | controls).items():
+    for token, piece in ({token: text.EOS for token in hidden if token in stops} | controls).items():
         pieces[token] = piece
 
     plain_added = [entry for token, entry in added.items() if token not in hidden]

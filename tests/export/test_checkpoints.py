@@ -41,8 +41,9 @@ def test_a_config_that_transformers_5_saved(tmp_path, exported, kind):
         {"dtype": np.float16, "shards": 3},
         {"dtype": np.float32},
         {"layer_types": None, "sliding_window_pattern": 2},
+        {"eos_token_id": 1.0, "sliding_window": 24.0},
     ],
-    ids=["fp16 shards", "fp32", "early transformers 4"],
+    ids=["fp16 shards", "fp32", "early transformers 4", "whole numbers with a point"],
 )
 def test_other_forms_give_the_same_logits(tmp_path, exported, form):
     assert_is(exported(tiny.checkpoint(tmp_path / "modèle à moi", "gemma", **form)), "gemma")
@@ -118,6 +119,10 @@ YARN = {"rope_type": "yarn", "factor": 4.0}
         ("llama", {"mlp_bias": True}, "mlp_bias"),
         ("llama", {"hidden_size": None}, "hidden_size"),
         ("llama", {"num_key_value_heads": 3}, "num_key_value_heads"),
+        ("llama", {"num_attention_heads": "4"}, "num_attention_heads"),
+        ("llama", {"rope_theta": float("inf")}, "rope_theta"),
+        ("gemma", {"sliding_window": 0}, "sliding_window"),
+        ("gemma", {"head_dim": 32.5}, "head_dim"),
     ],
 )
 def test_an_unsupported_setting_is_refused_by_name_before_any_weight_is_read(tmp_path, exported, kind, settings, named):

@@ -5,12 +5,17 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+from dataclasses import replace
 
+import cuts
 import pytest
+from cuts import contents
 
 import edgecall
 from edgecall.export import staging
 from edgecall.export.bundle import export
+from edgecall.runtime.model import bundle
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
@@ -19,10 +24,6 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and l
 def old(tiny_bundles, tmp_path):
     """A bundle that is alone in its parent folder."""
     return shutil.copytree(tiny_bundles("llama", "int8"), tmp_path / "out/bundle")
-
-
-def contents(folder):
-    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def export_in_a_process(source, output, setup):
@@ -81,6 +82,43 @@ def test_a_killed_export_leaves_the_bundle_whole_and_the_next_one_cleans_up(tiny
     export(tiny_checkpoint, old)
     assert edgecall.load(old).native
     assert list(old.parent.iterdir()) == [old]
+
+
+@pytest.mark.parametrize("platform", ["linux", "without an atomic exchange"])
+def test_after_a_kill_at_any_point_one_bundle_or_the_other_opens(tiny_bundle, tmp_path, monkeypatch, platform):
+    def write(content):
+        with staging.staged(output) as folder:
+            (folder / "weights").write_text(content)
+            manifest = replace(bundle.verify(tiny_bundle), files={"weights": bundle.describe(folder / "weights")})
+            (folder / "manifest.json").write_bytes(manifest.dump())
+        return manifest
+
+    if platform != "linux":
+        monkeypatch.setattr(staging, "_RENAME_EXCHANGE", -1)
+    output = tmp_path / "bundle"
+    both = [write("old")]
+    with cuts.recorded(tmp_path) as states:
+        both.append(write("new"))
+    opened = []
+    for state in states:
+        cuts.restore(tmp_path, state)
+        opened.append(both.index(bundle.verify(bundle.locate(output))))
+        staging.recover(output)
+        assert bundle.verify(output) == both[opened[-1]]
+        assert list(tmp_path.glob("*/")) == [output]
+    assert opened == sorted(opened) and set(opened) == {0, 1}
+
+
+def test_scratch_files_that_cannot_be_deleted_while_open_stay_out_of_the_bundle(tiny_checkpoint, old, monkeypatch):
+    monkeypatch.setattr(tempfile.TemporaryDirectory, "_rmtree", lambda *_, **__: None)  # as on NFS
+    manifest = export(tiny_checkpoint, old)
+    assert {path.name for path in old.iterdir()} == {"manifest.json", *manifest.files}
+
+
+def test_a_mount_point_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr(os.path, "ismount", lambda path: path == tmp_path)
+    with pytest.raises(edgecall.Error, match="a folder inside it"):
+        export("no/model", tmp_path)
 
 
 def test_a_failure_between_two_renames_puts_the_bundle_back(old, monkeypatch):

@@ -1,6 +1,5 @@
 """From the int8 network to graphs that are compiled for one chip."""
 
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -8,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from edgecall.export.config import Config
-from edgecall.export.graph import Graph
+from edgecall.export.graph import Graph, trial_session
 from edgecall.export.qnn import kernels
 from edgecall.export.qnn.integers import Observed, Rounded
 from edgecall.export.samples import Passage, Samples
@@ -17,10 +16,8 @@ from edgecall.runtime.errors import Error
 from edgecall.runtime.model import bundle, providers
 from edgecall.runtime.model.arrays import Array, Floats
 from edgecall.runtime.model.body import Body
-from edgecall.runtime.model.cpu import default_threads
 from edgecall.runtime.model.engine import CHUNK
 from edgecall.runtime.model.manifest import Quality
-from edgecall.runtime.model.session import open_session
 from edgecall.runtime.model.static import GRAPHS, StaticSession
 
 STEP = 32  # tokens: a short request, or the last token and its guesses
@@ -119,11 +116,12 @@ class _Observer:
     """The NPU's graph at fp32, on the CPU. It stands in for its own session, to catch the extra outputs."""
 
     def __init__(self, scratch: Path, config: Config, body: Network, scale: Floats) -> None:
-        graph = Observed()
-        graph.finish(kernels.build(graph, config, body, CHUNK, scale))
-        with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-            graph.save(path := Path(folder, "observed.onnx"))
-            self._session = open_session(path, default_threads())
+        def observed() -> Graph:
+            graph = Observed()
+            graph.finish(kernels.build(graph, config, body, CHUNK, scale))
+            return graph
+
+        self._session = trial_session(observed, scratch)
         self.get_inputs, self.get_outputs = self._session.get_inputs, self._session.get_outputs
         self._geometry = config.geometry
         self.ranges = np.zeros((1, 2), np.float32)  # [activations, (least, greatest)]
