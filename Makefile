@@ -49,7 +49,7 @@ test-npu: $(VENV)/has-dev $(VENV)/has-npu
 
 # Fine-tunes tiny models; needs micromamba. conda-forge's torch for CPUs is a tenth the size of PyPI's CUDA build.
 test-tune: $(VENV)/has-torch
-	EDGECALL_THREADS=1 OMP_NUM_THREADS=1 $(VENV)/torch/bin/python -m pytest -q tests/tune/test_training.py tests/bench/test_verify.py \
+	EDGECALL_THREADS=1 OMP_NUM_THREADS=1 $(VENV)/torch/bin/python -m pytest -q tests/tune/test_training.py tests/tune/test_state.py tests/bench/test_verify.py \
 		'tests/manual/test_examples.py::test_the_examples_run[docs/tuning.md]' $(ARGS)
 
 $(VENV)/has-torch: pyproject.toml
