@@ -9,7 +9,7 @@ from pathlib import Path
 import flet as ft
 from flet.utils import get_free_tcp_port, is_linux_server
 
-from assistant.bundles import STAGED, Shelf
+from assistant.bundles import STAGED, Shelf, discard_picked
 from assistant.simulator import SimulatedPhone
 from assistant.state import State
 from assistant.tools import Phone
@@ -26,6 +26,7 @@ def make_state(phone: Phone) -> State:
 def run_on_android() -> None:
     from assistant.android import AndroidPhone  # what it imports exists only there
 
+    discard_picked()  # of an import that was killed
     phone = AndroidPhone()
     state = make_state(phone)
 

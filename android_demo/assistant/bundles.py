@@ -11,9 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import edgecall
-from edgecall.export.staging import staged
+from edgecall.export.staging import recover, staged
 from edgecall.runtime.model.bundle import verify
 from edgecall.runtime.model.manifest import MANIFEST, Manifest, listed_files, read_manifest
+from edgecall.runtime.model.paths import beside
 
 # `flet build` packs this folder with the code, and Flet unpacks both to real files on the first launch.
 STAGED = Path(__file__).resolve().parents[1] / "bundle"
@@ -47,19 +48,29 @@ class Shelf:
         return self.imported if self.imported.exists() else self.staged
 
     def check(self) -> Manifest:
+        for folder in (self.staged, self.imported):  # Android may have killed the app in the middle of a copy
+            recover(folder)
         if not self.current.exists():
             raise Missing("Export one with edgecall, and give it to the app.")
         with _as_damage(self.current):
             return verify(self.current)
 
     def add(self, source: Path, progress: Progress) -> None:
-        if listed_files(self.imported) is None:  # `install` would not replace a folder with a broken manifest
+        if self.imported.exists() and listed_files(self.imported) is None:  # `install` would not replace it
             self.remove()
         install(source, self.imported, progress)
 
     def remove(self) -> None:
-        if self.imported.exists():
-            shutil.rmtree(self.imported)
+        recover(self.imported)
+        if self.imported.exists():  # in one step, since half a bundle would hide the built-in one
+            self.imported.rename(beside(self.imported, "partial"))
+            recover(self.imported)
+
+
+def discard_picked() -> None:
+    """Android's picker hands over a copy in the app's cache, which is as large as the model."""
+    if cache := os.environ.get("FLET_APP_STORAGE_CACHE"):
+        shutil.rmtree(Path(cache) / "file_picker", ignore_errors=True)
 
 
 def summary(manifest: Manifest) -> str:

@@ -3,8 +3,11 @@
 import errno
 import json
 import shutil
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -128,6 +131,46 @@ def test_a_copy_that_ends_midway_leaves_nothing(shelf, source, tmp_path, error, 
     with pytest.raises(raised):
         shelf.add(source, progress)
     assert list(tmp_path.iterdir()) == [source]
+
+
+KILLED = """
+import itertools, os, shutil, signal, sys
+from pathlib import Path
+from assistant.bundles import Shelf
+from edgecall.export import staging
+
+first, source, action = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
+staging._RENAME_EXCHANGE = -1  # as on a file system without it, which takes two renames
+for step in itertools.count():
+    shelf = Shelf(source, shutil.copytree(first, first.with_name(f"killed-{step}")) / "imported")
+    if not os.fork():
+        steps = itertools.count()
+        def kill(event, given):
+            changes = event in ("os.rename", "os.remove", "os.rmdir", "os.mkdir", "open") and given[1] != "r"
+            if changes and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(kill)
+        shelf.add(source, len) if action == "add" else shelf.remove()
+        os._exit(0)
+    if (status := os.waitstatus_to_exitcode(os.wait()[1])) >= 0:
+        sys.exit(status)
+"""
+
+
+@pytest.mark.parametrize("action", ["add", "remove"])
+def test_a_kill_at_any_step_leaves_a_whole_model_and_no_litter(source, tmp_path, action):
+    manifest = read_manifest(source)
+    few = {name: manifest.files[name] for name in ("glance.onnx", "frequent.npy")}
+    (source / "manifest.json").write_bytes(replace(manifest, files=few).dump())
+    bundles.install(source, tmp_path / "first/imported")
+    command = [sys.executable, "-c", KILLED, tmp_path / "first", source, action]
+    subprocess.run(command, cwd=Path(bundles.__file__).parents[1], check=True)
+    folders = list(tmp_path.glob("killed-*"))
+    assert len(folders) > 5
+    for folder in folders:
+        assert bundles.Shelf(source, folder / "imported").check()
+        left = {path.name for path in folder.iterdir()} - {".imported.lock"}
+        assert left == {"imported"} or (action == "remove" and not left)
 
 
 def test_no_bundle(tmp_path):

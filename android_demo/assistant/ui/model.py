@@ -1,6 +1,5 @@
 """The model's screen: which one is in use, what is wrong with it, and importing another."""
 
-import os
 from pathlib import Path
 from typing import override
 
@@ -73,17 +72,9 @@ class ModelScreen(Panel):
     async def _pick(self) -> None:
         files = await self._picker.pick_files(file_type=ft.FilePickerFileType.CUSTOM, allowed_extensions=["zip"])
         if files and files[0].path:
-            file = Path(files[0].path)
-            self._state.import_model(file)
+            self._state.import_model(Path(files[0].path))
             if self._state.task:
-                self._state.task.add_done_callback(lambda task: _discard_copy(file))
-
-
-def _discard_copy(file: Path) -> None:
-    """Android's picker hands over a copy in the app's cache, which is as large as the model."""
-    cache = os.environ.get("FLET_APP_STORAGE_CACHE")
-    if cache and file.resolve().is_relative_to(Path(cache).resolve() / "file_picker"):
-        file.unlink(missing_ok=True)
+                self._state.task.add_done_callback(lambda task: bundles.discard_picked())
 
 
 def _trouble(error: Exception, subject: str) -> ft.Control:
