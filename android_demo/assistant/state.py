@@ -112,7 +112,7 @@ class State:
             self.manifest, self._agent = await asyncio.to_thread(self._open)
             self.problems.pop("loading", None)
         except Exception as error:
-            self.manifest, self._agent, self.problems["loading"] = None, None, error
+            self.manifest, self._agent, self.problems["loading"] = None, None, error.with_traceback(None)
 
     def _open(self) -> tuple[Manifest, edgecall.Agent]:
         manifest = self.shelf.check()

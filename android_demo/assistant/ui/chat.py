@@ -43,13 +43,12 @@ class ChatScreen:
 
     def refresh(self) -> list[ft.Control]:
         turns = self._state.conversation.turns
-        rearranged = turns != list(self._panels)
-        if rearranged:
+        changed: list[ft.Control] = []
+        if turns != list(self._panels):
             self._panels = {turn: self._panels.get(turn) or TurnPanel(self._state, turn) for turn in turns}
             self._list.controls = [panel.control for panel in reversed(self._panels.values())] or [self._welcome]
-        changed = [control for panel in self._panels.values() for control in panel.refresh()]
-        if rearranged:
-            changed = [self._list]
+            changed.append(self._list)
+        changed += [control for panel in self._panels.values() for control in panel.refresh()]
         if self._working != (working := bool(self._state.work)):
             self._working, self._button.icon = working, _button_icon(working)
             changed.append(self._button)

@@ -49,11 +49,16 @@ def buttons(*controls: ft.Control) -> ft.Row:
     return ft.Row(list(controls), wrap=True, alignment=ft.MainAxisAlignment.CENTER, spacing=8, run_spacing=8)
 
 
+@ft.control(isolated=True)
+class _Apart(ft.Container):
+    """Flet does not look inside it when it updates what is around it, so a long chat costs no more than a short one."""
+
+
 class Panel(ABC):
     """A part of the window that is rebuilt when the values that it shows have changed, and only then."""
 
     def __init__(self, *, expand: bool = False) -> None:
-        self.control = ft.Container(expand=expand)
+        self.control = _Apart(expand=expand)
         self._shown: object = None
 
     @abstractmethod

@@ -88,7 +88,7 @@ class Window:
             self._body.content, self._tabs.visible = screen.control, bool(self._state.manifest)
             self._clear_button.visible = screen is self._chat
             self._page.update()
-        elif changed:
+        if changed:
             self._page.update(*changed)
 
     def _clear(self) -> None:
