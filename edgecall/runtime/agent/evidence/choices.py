@@ -137,8 +137,8 @@ def _cues(slot: Slot) -> dict[str, frozenset[str]]:
 @lru_cache(1024)
 def _sides(slot: Slot) -> tuple[frozenset[str], frozenset[str]]:
     """The stems that mean true, and those that mean false."""
-    yes, no = slot.gloss(True) | frozenset(words(slot.key)), slot.gloss(False)
-    polar = frozenset(filter(is_polar, words(slot.key))) or frozenset(filter(is_polar, yes))
+    yes, no = slot.gloss(True) | slot.stems, slot.gloss(False)
+    polar = frozenset(filter(is_polar, slot.stems)) or frozenset(filter(is_polar, yes))
     yes = polar | (yes - slot.names) if polar else yes
     no = frozenset(filter(is_polar, no)) or no - slot.about
     true = frozenset[str]().union(*map(agreeing, yes))
@@ -148,8 +148,7 @@ def _sides(slot: Slot) -> tuple[frozenset[str], frozenset[str]]:
 
 def _leads(source: Source, slot: Slot, place: range) -> bool:
     """Whether a choice goes the argument's way: "to my savings" is no origin."""
-    before = [word.folded for word in source.said.words[max(0, place.start - 2) : place.start]]
-    lead = next((word for word in reversed(before) if word not in ARTICLES), "")
+    lead = next((word for word in reversed(source.said.before(place.start, 2)) if word not in ARTICLES), "")
     return not slot.direction or {"from": "from", "to": "to", "into": "to"}.get(lead, slot.direction) == slot.direction
 
 

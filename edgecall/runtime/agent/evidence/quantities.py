@@ -9,23 +9,21 @@ from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.language import times
 from edgecall.runtime.agent.language.amounts import CLOCK, UNITS, Amount
-from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing, listed, stems
+from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing, listed
 from edgecall.runtime.wire.numbers import numbers
-from edgecall.runtime.wire.relevance import words
 from edgecall.runtime.wire.schema import NO_DEFAULT
 
 _SHIFTING = listed("raise increase lower decrease reduce")
 _COMPARING = listed("warmer cooler colder hotter louder quieter brighter higher lower faster slower")
-_CHANGES = stems("delta step offset relative increment increase decrease")
 _STATING = re.compile(r"\b(?:(?:is|its|was) (?:\w+ )?(?:at|on)|(?:is|its) set to|reads|shows)$")
 _CLOCK_KEYS = ("hour", "minute")
-_SCALES = {"c": "celsius", "f": "fahrenheit"}
+_OTHER_SCALE = {"celsius": ("f", "fahrenheit"), "fahrenheit": ("c", "celsius")}
 
 
 def support(source: Source, slot: Slot, value: float) -> Support | None:
     if slot.key in _CLOCK_KEYS and (clock := times.moments(source.said.text)):
-        spelled = frozenset(at for each in source.amounts if each.unit == CLOCK for at in each.words)
-        return Support(value, spelled) if any(value == each[slot.key == "minute"] for each in clock) else None
+        told = frozenset(at for each in source.amounts if each.unit == CLOCK for at in each.words)
+        return Support(value, told) if any(value == each[slot.key == "minute"] for each in clock) else None
     # "A latte" does not ask for an optional count of 1.
     needless = value == 1 and not slot.required and slot.shape.default is NO_DEFAULT
     amounts = candidates(source, slot, implied=not needless)
@@ -35,10 +33,11 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
         if any(math.isclose(value, each) for each in _readings(amount, slot))
         and (not amount.implied or value != 1 or _counts(source, slot, amount))
     ]
-    counted = {amount.words.start for amount in candidates(source, slot) if _is_counted(source, slot, amount)}
+    spelled = [amount for amount in amounts if not amount.implied]
+    counted = {amount.words.start for amount in spelled if _is_counted(source, slot, amount)}
     if given := [amount for amount in given if amount.words.stop not in counted]:  # not the "two" of "two six sided"
         return Support(value, frozenset(min(given, key=lambda a: (a.implied, source.distance(a.words.start))).words))
-    if candidates(source, slot):
+    if spelled:
         return None
     if value == 0 and slot.required and any(each.unit in slot.denominations for each in source.amounts):
         return Support(value)  # the seconds of "two minutes"
@@ -83,7 +82,7 @@ def is_named(source: Source, slot: Slot, amount: Amount) -> bool:
     if amount.unit == UNITS["percent"] and _bounds(slot) == (0, 100) and "100" in f"{slot.shape.keywords}":
         return True
     around = source.said.words[max(0, amount.words.start - 2) : amount.words.stop + 1]
-    return any(word.stem in words(slot.key) for word in around)
+    return any(word.stem in slot.stems for word in around)
 
 
 def _is_for_another(source: Source, slot: Slot, amount: Amount) -> bool:
@@ -104,9 +103,8 @@ def _is_for_another(source: Source, slot: Slot, amount: Amount) -> bool:
 
 def is_left_behind(source: Source, amount: Amount) -> bool:
     """As 20 is in "from 20 to 60", once 60 is in a call that sets it."""
-    said, start = source.said.words, amount.words.start
-    after = [word.folded for word in said[amount.words.stop : amount.words.stop + 1]]
-    return said[start - 1].folded == "from" and after == ["to"] and amount.words.stop + 1 in source.taken
+    around = source.said.before(amount.words.start) + source.said.starting(amount.words.stop)
+    return around == ["from", "to"] and amount.words.stop + 1 in source.taken
 
 
 def _run_together(source: Source, amounts: Sequence[Amount]) -> Iterator[Amount]:
@@ -122,27 +120,22 @@ def _run_together(source: Source, amounts: Sequence[Amount]) -> Iterator[Amount]
 def _is_a_reading(source: Source, amount: Amount) -> bool:
     """As in "it is at 80, turn it down", where the number says how things are and a later clause what is wanted."""
     said, start = source.said.words, amount.words.start
-    before = " ".join(word.folded for word in said[max(0, start - 3) : start])
+    before = " ".join(source.said.before(start, 3))
     return said[start].clause < said[-1].clause and bool(_STATING.search(before))
 
 
 def _is_a_change(source: Source, slot: Slot, amount: Amount) -> bool:
     """As in "down by 10" and "2 degrees warmer", which are no values for a tool that sets one."""
-    if "set" not in words(slot.tool.name) or not _CHANGES.isdisjoint(slot.own | slot.about):
+    if not slot.absolute:
         return False
-    start, stop = amount.words.start, amount.words.stop
-    before = [word.folded for word in source.said.words[max(0, start - 5) : start]]
-    after = [word.folded for word in source.said.words[stop : stop + 1]]
+    before, after = source.said.before(amount.words.start, 5), source.said.starting(amount.words.stop)
     shifted = not _SHIFTING.isdisjoint(before[:3]) and {"to", "at", "for"}.isdisjoint(before[-2:])
     return before[-1:] == ["by"] or shifted or not _COMPARING.isdisjoint(after)
 
 
 def _is_on_another_scale(source: Source, slot: Slot, amount: Amount) -> bool:
     """As 70 °F is for an argument in Celsius."""
-    stop = amount.words.stop
-    after = [_SCALES.get(word.folded, word.folded) for word in source.said.words[stop : stop + 1]]
-    wanted = [scale for scale in _SCALES.values() if scale in f"{slot.key} {slot.shape.description}".lower()]
-    return len(wanted) == 1 and any(word in _SCALES.values() and word not in wanted for word in after)
+    return any(word in _OTHER_SCALE.get(slot.scale, ()) for word in source.said.starting(amount.words.stop))
 
 
 def _runs_on(source: Source, amount: Amount) -> bool:
@@ -165,7 +158,7 @@ def _abbreviates(source: Source, slot: Slot, amount: Amount) -> bool:
 
 def _is_counted(source: Source, slot: Slot, amount: Amount) -> bool:
     """Whether the argument's name follows an amount, as in "six sided"."""
-    return any(word.stem in words(slot.key) for word in source.said.words[amount.words.stop : amount.words.stop + 1])
+    return any(word.stem in slot.stems for word in source.said.words[amount.words.stop : amount.words.stop + 1])
 
 
 def _suits(amount: Amount, slot: Slot) -> bool:

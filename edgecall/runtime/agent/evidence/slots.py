@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from edgecall.runtime.agent.language.amounts import UNITS, Unit, unit_among
-from edgecall.runtime.agent.language.lexicon import fold, listed
+from edgecall.runtime.agent.language.lexicon import fold, listed, stems
 from edgecall.runtime.agent.wording import spoken
 from edgecall.runtime.wire.records import Declaration
 from edgecall.runtime.wire.relevance import words
@@ -23,6 +23,7 @@ _LABELS = listed("name label title")
 _ORIGINS = listed("from origin source src departure")
 _DESTINATIONS = listed("to dest destination target recipient arrival payee")
 _COUNTS = listed("count quantity qty copies")
+_CHANGES = stems("delta step offset relative increment increase decrease")
 _EXAMPLES = re.compile(r"(?i)keywords:|examples?\b|e\.g\.|such as|\blike\b|[(:]")
 _FORMS = re.compile(r"YYYY|HH|\bISO\b|24.hour|(?i:\bformat\b)")
 _PIECES = re.compile(r"[,;.](?:\s|$)|\bor\b|\band\b|\botherwise\b")
@@ -35,10 +36,35 @@ class Support(NamedTuple):
     words: frozenset[int] = frozenset()
 
 
-class _Owner(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Owner:
+    """What all the slots of a tool have in common."""
+
     name: str
     description: str
     shape: Shape
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(words(" ".join([self.name, *self.shape.properties])))
+
+    @cached_property
+    def about(self) -> frozenset[str]:
+        return frozenset(words(f"{self.name} {self.description}"))
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        shapes = self.shape.properties.values()
+        heads = [_EXAMPLES.split(shape.description)[0].split(",")[0] for shape in shapes]
+        choices = [str(value) for shape in shapes for value in shape.enum[:_MOST_CHOICES]]
+        texts = [_EXAMPLES.split(self.description)[0], *(head for head in heads if " or " not in head), *choices]
+        return frozenset(words(" ".join(texts)))
+
+    @cached_property
+    def directed(self) -> bool:
+        """Whether it has a pair of arguments such as origin and destination."""
+        names = {word for key in self.shape.properties for word in spoken(key).split()}
+        return not (_ORIGINS.isdisjoint(names) or _DESTINATIONS.isdisjoint(names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +81,7 @@ class Slot:
         form = self.shape.option("object") or ANY
         return _slot(key, form.member(key) or ANY, key in form.required, self.tool)
 
-    @property
+    @cached_property
     def members(self) -> list[Slot]:
         return [self.member(key) for key in self.shape.properties]
 
@@ -107,6 +133,11 @@ class Slot:
         return spoken(self.key).split()
 
     @cached_property
+    def stems(self) -> frozenset[str]:
+        """Of its name."""
+        return frozenset(words(self.key))
+
+    @cached_property
     def own(self) -> frozenset[str]:
         """The stems that speak of this argument."""
         return frozenset(words(f"{self.key} {self.shape.description}"))
@@ -114,22 +145,28 @@ class Slot:
     @cached_property
     def names(self) -> frozenset[str]:
         """The stems of the names of the tool and its arguments. They name a kind of thing, and so are no value."""
-        return frozenset(words(" ".join([self.key, self.tool.name, *self.tool.shape.properties])))
+        return self.tool.names if self.stems <= self.tool.names else self.tool.names | self.stems
 
-    @cached_property
+    @property
     def about(self) -> frozenset[str]:
         """The stems that speak of the tool."""
-        return frozenset(words(f"{self.tool.name} {self.tool.description}"))
+        return self.tool.about
 
     @cached_property
     def kinds(self) -> frozenset[str]:
         """The stems by which the tool and its arguments are described, short of any examples, and their choices."""
-        shapes = self.tool.shape.properties.values()
-        heads = [
-            head for shape in shapes if " or " not in (head := _EXAMPLES.split(shape.description)[0].split(",")[0])
-        ]
-        choices = [str(value) for shape in shapes for value in shape.enum[:_MOST_CHOICES]]
-        return self.names.union(words(" ".join([_EXAMPLES.split(self.tool.description)[0], *heads, *choices])))
+        return self.names | self.tool.kinds
+
+    @cached_property
+    def absolute(self) -> bool:
+        """Whether it takes a new value, and not the change to it."""
+        return "set" in words(self.tool.name) and _CHANGES.isdisjoint(self.own | self.about)
+
+    @cached_property
+    def scale(self) -> str:
+        """Of temperature, if it names only one."""
+        named = [each for each in ("celsius", "fahrenheit") if each in f"{self.key} {self.shape.description}".lower()]
+        return named[0] if len(named) == 1 else ""
 
     @cached_property
     def counting(self) -> bool:
@@ -163,8 +200,7 @@ class Slot:
     @cached_property
     def direction(self) -> str:
         """The preposition, "from" or "to", that goes with one of a pair such as origin and destination."""
-        names = {word for key in self.tool.shape.properties for word in spoken(key).split()}
-        if _ORIGINS.isdisjoint(names) or _DESTINATIONS.isdisjoint(names):
+        if not self.tool.directed:
             return ""
         return "from" if _ORIGINS.intersection(self.name) else "to" if _DESTINATIONS.intersection(self.name) else ""
 
@@ -200,9 +236,10 @@ class Slot:
 
 
 def arguments_of(tool: Declaration) -> Slot:
-    return _slot("", tool.shape, True, _Owner(tool.name, tool.description, tool.shape))
+    return _slot("", tool.shape, True, _owner(tool.name, tool.description, tool.shape))
 
 
+_owner = lru_cache(1024)(_Owner)
 _slot = lru_cache(4096)(Slot)
 
 

@@ -49,11 +49,11 @@ def find(source: Source, slot: Slot, *, by_name: bool = False) -> Support | None
 
 def in_order(slot: Slot, values: Mapping[str, Any], chances: Mapping[str, float]) -> list[str]:
     """The keys in the order in which their values take words. A boolean's words must lie outside all the others."""
+    has_prose = any(each.prose for each in slot.members)
 
     def rank(key: str) -> tuple[int, bool, float, bool]:
         value, member = values[key], slot.member(key)
         kind = 3 if isinstance(value, bool) else 2 if isinstance(value, int | float) else 1
-        has_prose = any(each.prose for each in slot.members)
         name = isinstance(value, str) and value.istitle() and value.count(" ") < 2 and not member.prose
         first = bool(member.shape.enum) and kind == 1 and not has_prose
         return 0 if first else kind, not name, -chances.get(key, 1), member.prose

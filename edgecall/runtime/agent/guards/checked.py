@@ -1,6 +1,7 @@
 """Holds one call that the model wrote against the user's words."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -65,19 +66,17 @@ class Checked:
     def complete(self, taken: set[int]) -> None:
         """Fills arguments from the words that no call has `taken`, where these leave no choice."""
         self.source.taken |= taken
-        lacking = [slot for slot in self._slot.members if slot.key not in self._arguments]
         for slot in self._slot.members:
-            if slot not in lacking and slot.key not in self._defaulted:
+            if slot.key in self._arguments and slot.key not in self._defaulted:
                 continue
             if found := values.find(self.source, slot, by_name=True):
                 self._keep(slot.key, found, _MENDED)
             elif slot.shape.default is True and (told := choices.truth(self.source, slot)) and not told.value:
                 self.objections.append(Objection(f"{self.tool.name}({slot.key}): the user said otherwise."))
-        for slot in lacking:
-            rivals = [other for other in lacking if other.required and other.key not in self._arguments]
-            if [other for other in rivals if _alike(other, slot)] == [slot] and (
-                found := values.find(self.source, slot)
-            ):
+        required = [slot for slot in self._slot.members if slot.required and slot.key not in self._arguments]
+        kinds = Counter(map(_kind, required))
+        for slot in required:
+            if kinds[_kind(slot)] == 1 and (found := values.find(self.source, slot)):
                 self._keep(slot.key, found, _MENDED)
 
     @property
@@ -158,7 +157,6 @@ def _weight(slot: Slot, value: Any, found: Support, chance: float) -> float:
     return max(chance, _MENDED) if slot.shape.enum and found.words else chance
 
 
-def _alike(one: Slot, other: Slot) -> bool:
-    """Whether the same words could fill either."""
-    first, second = ((s.numeric or s.shape.type, s.shape.enum, s.timely, s.prose) for s in (one, other))
-    return first == second
+def _kind(slot: Slot) -> object:
+    """The same words could fill any slot of one kind."""
+    return slot.numeric or slot.shape.type, repr(slot.shape.enum), slot.timely, slot.prose

@@ -63,7 +63,7 @@ class Grounds:
 
 def builds_on(said: Utterance, previous: Message) -> bool:
     """Whether words answer a question or point back, as "and in Paris?" and "turn it off" do."""
-    opening = [word.folded for word in said.words[:2]]
+    opening = said.starting(0, 2)
     elliptic = opening[:1] in (["and"], ["no"], ["now"], ["actually"]) or opening[1:] == ["about"]
     asked = previous.role == "assistant" and previous.content.rstrip().endswith(("?", "？"))
     return elliptic or asked or said.foreign or any(word.folded in POINTERS and not word.quote for word in said.words)

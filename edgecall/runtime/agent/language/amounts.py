@@ -126,7 +126,7 @@ def _measured(said: Utterance, amount: Amount) -> Amount:
         return Amount(amount.value, amount.words, UNITS["percent" if "%" in said.text[end : end + 2] else "degrees"])
     if hours := _HAN_HOURS.match(said.text, end):
         return Amount(amount.value, range(start, stop + len(hours[0])), UNITS["hours"])
-    after = [word.folded for word in said.words[stop : stop + 4]]
+    after = said.starting(stop, 4)
     if after and after[0] in _SCALES and said.words[stop].text != "K":  # which may be kelvins
         return _measured(said, Amount(amount.value * _SCALES[after[0]], range(start, stop + 1)))
     before = said.text[max(0, said.words[start].start - 2) : said.words[start].start]
@@ -140,7 +140,7 @@ def _measured(said: Utterance, amount: Amount) -> Amount:
 
 def _joined(said: Utterance, first: Amount, second: Amount) -> Amount | None:
     """Two neighbours as one: "half an hour", "a couple of days", "1 hour and 5 minutes", "treinta y cinco"."""
-    gap = [word.folded for word in said.words[first.words.stop : second.words.start][:2]]
+    gap = said.starting(first.words.stop, min(2, second.words.start - first.words.stop))
     words = range(first.words.start, second.words.stop)
     article = said.words[second.words.start].folded in ("a", "an")
     if not first.unit and gap in ([], ["of"]) and ((first.implied and second.implied) or (article and first.value < 1)):

@@ -27,7 +27,9 @@ _CONTRACTED = frozenset(
 # group `at`, to the end of the clause. A later pattern overrides an earlier one.
 _OPENING = r"^(?:(?:and|then|also|but|so|oh|um|uh|hey|ok|okay|well|just|please|actually|now) )*+"
 _SUBJECT = r"(?:i|we|he|she|they|it|my|our|his|her|their|the|that|someone|somebody|yesterday|last|earlier) "
-_WISH = r"(?:want(?:ed|ing)?|prefer|ready|needs?|needed|would|could|can|should|please|wondering|wondered|hoping|thinking|id) "
+_WISH = (
+    r"(?:want(?:ed|ing)?|need(?:s|ed)?|wonder(?:ed|ing)|prefer|ready|would|could|can|should|please|hoping|thinking|id) "
+)
 _STATE = r"(?:is|are|am|love|like|hate|own|works?|looks?|sounds?|seems?) "
 _COMPLAINT = r"(?:too|not|no|isnt|arent|cant|still|out|low|empty|missing|time|mood|go|going|\d+) "
 _PAST = r"(?:was|were|had|did|already|yesterday|ago|sent|went|took|bought|got|made|ran|told|paid|\w{2,}[^e ]ed) "
@@ -102,6 +104,14 @@ class Utterance:
         """The words that begin in `text[start:end]`."""
         return range(bisect.bisect_left(self._starts, start), bisect.bisect_left(self._starts, end))
 
+    def before(self, index: int, count: int = 1) -> list[str]:
+        """Up to `count` folded words that end before a word."""
+        return [word.folded for word in self.words[max(0, index - count) : index]]
+
+    def starting(self, index: int, count: int = 1) -> list[str]:
+        """Up to `count` folded words that start with a word."""
+        return [word.folded for word in self.words[index : index + count]]
+
     def spelling(self, words: range) -> str:
         return self.text[self.words[words[0]].start : self.words[words[-1]].end]
 
@@ -157,8 +167,7 @@ class Utterance:
             line = line.replace(name, re.sub(r"\w", "_", name))
         if clause.start and self.words[clause.start - 1].mood == "past" and re.match(f"and {_PAST}", line):
             line = "she" + line[3:]  # it shares the subject of the clause before
-        before = (word.folded for word in self.words[max(0, clause.start - 3) : clause.start])
-        if line.startswith("but ") and len(clause) <= 4 and not _EVERY.isdisjoint(before):
+        if line.startswith("but ") and len(clause) <= 4 and not _EVERY.isdisjoint(self.before(clause.start, 3)):
             line = "not" + line[3:]  # "every door but the back"
         if clause.start and _LEFT_HANGING.search(self._line(range(max(0, clause.start - 6), clause.start))[0]):
             for index in clause:
