@@ -53,6 +53,13 @@ class _Subset(NamedTuple):
         return [self.ids[index] for index in self.tokenizer.encode(text, add_special_tokens=False).ids]
 
 
+def _distinct(values: Ints) -> Ints:
+    """As `np.unique`, whose hash table makes it 4 to 17 times slower here."""
+    ordered, first = np.sort(values, axis=None), np.ones(values.size, bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first]
+
+
 def _spans(starts: Ints, ends: Ints) -> Ints:
     """All the ranges from `starts` to `ends`, joined."""
     lengths = ends - starts
@@ -111,7 +118,7 @@ class Tokenizer:
         """The ids of all the tokens that occur in `text`, and of a few that only begin like one."""
         tables = self._tables
         windows = np.ndarray(len(text), ">u8", text + bytes(KEY_BYTES), strides=1)
-        keys = np.unique(windows[:, None] & _KEY_MASKS)
+        keys = _distinct(_distinct(windows.astype(np.uint64))[:, None] & _KEY_MASKS)
         return tables.order[_spans(tables.keys.searchsorted(keys), tables.keys.searchsorted(keys, "right"))]
 
     def _subset(self, text: str) -> _Subset:
