@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from edgecall.runtime.agent.evidence import choices, quantities, values
+from edgecall.runtime.agent import validation
+from edgecall.runtime.agent.evidence import choices, fit, quantities, values
 from edgecall.runtime.agent.evidence.choices import Contradicted
 from edgecall.runtime.agent.evidence.slots import Slot, Support, arguments_of
 from edgecall.runtime.agent.evidence.source import Source
@@ -17,6 +18,7 @@ from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.wire.records import Call
 
 _MENDED = 0.7  # the chance given to a value that was taken from the user's words in place of the model's
+_REPEATING = ("twice", "thrice", "couple", "pair", "both", "dozen")  # and not "second", nor "due", which is Italian
 _PREPOSITIONS = ("for", "to", "at", "in", "on", "of")
 
 
@@ -93,11 +95,19 @@ class Checked:
         """As "roll two dice" and "roll a die, and again" ask twice. "Pay him again" and "for two tickets" do not."""
         source, said = self.source, self.source.said.words
         near = [each for each in source.amounts if source.is_free(each.words) and source.is_near(each.words.start)]
+        near = [each for each in near if not each.implied or said[each.words[-1]].folded in _REPEATING]
         counts = [each for each in near if not each.unit and said[each.words.start - 1].folded not in _PREPOSITIONS]
         later = [word for word in said if word.clause > self.clause and word.meant]
         joined = any(word.folded in JOINERS for word in later)
         again = joined and any(word.folded in ("again", "another") for word in later)
         return max([1 + again, *(each.value for each in counts)])
+
+    def repeats(self, other: Checked) -> bool:
+        """Whether it is the same call, or only a part of it that came from the same words."""
+        if validation.identity(self.tool, self.call) == validation.identity(other.tool, other.call):
+            return True
+        part = self.tool is other.tool and self._arguments.items() <= other._arguments.items()
+        return part and bool(self.words) and self.words <= other.words
 
     def vouch(self) -> None:
         """Takes the tool on other evidence than the model's."""
@@ -105,8 +115,7 @@ class Checked:
 
     def absorb(self, other: Checked) -> bool:
         """Takes in a call that is only the other half of this one."""
-        said, proposed = self.source.said, other._proposed.arguments
-        spoken = {key: value for key, value in proposed.items() if isinstance(value, str) and any(said.find(value))}
+        spoken = {key: value for key, value in other._proposed.arguments.items() if self._is_spoken(key, value)}
         clash = any(self._arguments.get(key, value) != value for key, value in (spoken | other._arguments).items())
         if other.tool is not self.tool or clash or other.objections or self._arguments == other._arguments:
             return False
@@ -139,6 +148,12 @@ class Checked:
         slot = self._slot.member(key)
         if slot.free_text or (slot.shape.items and slot.item.free_text):
             self.copied |= found.words
+
+    def _is_spoken(self, key: str, value: Any) -> bool:
+        """Whether the request has a text that could be a value, wherever it stands."""
+        said = self.source.said
+        places = said.find(value) if isinstance(value, str) else ()
+        return any(not fit.is_empty(self._slot.member(key), said.words[each.start : each.stop]) for each in places)
 
     def _is_denied(self, slot: Slot, value: Any, chance: float) -> bool:
         """Whether a required value is there only in words such as "not the front door"."""

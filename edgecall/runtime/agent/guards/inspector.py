@@ -92,8 +92,7 @@ def _distinct(checked: Sequence[Checked]) -> list[Checked]:
     """Without the copies of a call that the user did not ask for, as one does with "two dice"."""
     kept: list[Checked] = []
     for each in checked:
-        same = validation.identity(each.tool, each.call)
-        made = sum(validation.identity(other.tool, other.call) == same for other in kept)
+        made = sum(map(each.repeats, kept))
         if not made or made < each.times_asked:
             kept.append(each)
     return kept
