@@ -15,6 +15,9 @@ from assistant.state import State
 from assistant.tools import Phone
 from assistant.ui.window import Window
 
+# Even with no_cdn, Flet's page would run a script from a CDN.
+_OFFLINE = ("Content-Security-Policy", "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:")
+
 
 def make_state(phone: Phone) -> State:
     if cache := os.environ.get("FLET_APP_STORAGE_CACHE"):  # a phone has no home folder to keep caches in
@@ -51,10 +54,12 @@ def run_simulated() -> None:
 
 def serve(start: ft.AppCallable) -> None:
     """Flet lets any web page connect, so the address holds a secret that only its owner has seen."""
+    import uvicorn  # it comes with Flet's web server, which a phone lacks
+
     port, secret = get_free_tcp_port(), secrets.token_urlsafe(16)
     print(f"Open http://127.0.0.1:{port}/{secret}/", flush=True)
-    os.environ["FLET_FORCE_WEB_SERVER"] = "1"
-    ft.run(start, name=secret, host="127.0.0.1", port=port, no_cdn=True)
+    app = ft.run(start, name=secret, no_cdn=True, export_asgi_app=True)
+    uvicorn.run(app, host="127.0.0.1", port=port, headers=[_OFFLINE], log_level="warning")
 
 
 def main() -> None:

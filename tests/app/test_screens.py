@@ -29,7 +29,7 @@ def test_a_session_with_the_standin(page, standin_bundle, tmp_path):  # noqa: F8
         screen.shows("What shall I do?", "Simulated phone", "Flashlight: Off")
         for step in (a_call, a_parallel_call, a_question, a_refusal, the_benchmark):
             step(screen)
-    assert not page.errors
+    assert (page.errors, page.blocked) == ([], [])
 
 
 def a_half_copied_bundle(screen, app, bundle):
@@ -120,4 +120,4 @@ def test_a_kiosk_streams_stops_and_forgets(page, tiny_bundle, tmp_path):  # noqa
         page.keyboard.press("Enter")
         screen.shows("What shall I do?")
         screen.lacks("story")
-    assert not page.errors
+    assert (page.errors, page.blocked) == ([], [])
