@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+import sys
 from collections.abc import Iterator, Sequence
 
 from edgecall.runtime.agent.evidence.slots import Slot, Support
@@ -21,6 +22,8 @@ _OTHER_SCALE = {"celsius": ("f", "fahrenheit"), "fahrenheit": ("c", "celsius")}
 
 
 def support(source: Source, slot: Slot, value: float) -> Support | None:
+    if abs(value) > sys.float_info.max:  # validation has objected, and no float can be compared with it
+        return None
     if slot.key in _CLOCK_KEYS and (clock := times.moments(source.said.text)):
         told = frozenset(at for each in source.amounts if each.unit == CLOCK for at in each.words)
         return Support(value, told) if any(value == each[slot.key == "minute"] for each in clock) else None
