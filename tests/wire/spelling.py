@@ -1,8 +1,9 @@
 """Wire text as the tests write it."""
 
 import json
+import random
 
-from edgecall.runtime.text import SPELLINGS
+from edgecall.runtime.text import CONTROLS, SPELLINGS
 from edgecall.runtime.wire.formats import format_for
 from edgecall.runtime.wire.records import Declaration
 
@@ -36,6 +37,21 @@ def rows(path):
 def calls_of(turn):
     assert turn.error is None
     return [(call.name, call.arguments) for call in turn.calls]
+
+
+def walk(form, tools, choice, seed):
+    """A random output, which leans to punctuation so that it ends, and to openings so that it has calls."""
+    rng = random.Random(seed)
+    state, output = form.grammar(tools, choice), b""
+    pieces = [form.syntax.call_open, b'```json\n{"name": "set"', b'{"name":"auto"', b"\\u", b"\\ud83d", b"e999", b"a:"]
+    while not state.finished:
+        assert len(output) < 20_000
+        allowed = [bytes([byte]) for byte in range(256) if state.allowed >> byte & 1]
+        likely = [piece for piece in allowed if piece in b'{}[],:"`' + CONTROLS] + pieces
+        piece = rng.choice(likely if rng.random() < 0.6 else allowed)
+        if following := state.advance(piece):
+            state, output = following, output + piece
+    return output
 
 
 AWKWARD = [

@@ -27,8 +27,8 @@ EVERY_TOOL = [Declaration(**tool["function"]) for tool in builtin("tools120").to
 both = pytest.mark.parametrize("syntax", [NATIVE, PROMPTED], ids=["native", "prompted"])
 
 
-def drafter(request, syntax=NATIVE, tools=TOOLS):
-    return Drafts(syntax, tools).drafter([Message("user", request)])
+def drafter(request, syntax=NATIVE, tools=TOOLS, choice="auto"):
+    return Drafts(syntax, tools).drafter([Message("user", request)], choice)
 
 
 def passes(drafts, wanted):
@@ -71,6 +71,40 @@ def test_parallel_calls_are_guessed_in_the_requests_order():
 def test_guessing_goes_on_after_values_that_the_request_lacks(syntax, litres):
     wanted = syntax.call("water_plant", {"plant": "Q", "litres": litres})
     assert passes(drafter("water it", syntax), wanted) <= 4
+
+
+@both
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"type": "object"}, {"k": [1, {"j": None}], "l": "m"}),
+        ({"type": ["string", "array"]}, [2]),
+        ({"type": "array"}, []),
+        (TEXT, ""),
+        ({}, True),
+    ],
+)
+def test_guessing_goes_on_after_any_kind_of_value(syntax, schema, value):
+    tools = [declare("hoist", ["any", "colour"], any=schema, colour={"enum": ["red", "green"]})]
+    head, key, _ = syntax.call("hoist", {"any": value, "colour": "red"}).partition(b"col")
+    assert max(drafter("hoist the red one", syntax, tools).guess(head + key))[1].startswith(b"our")
+
+
+def test_the_habits_of_real_models_are_followed():
+    calls = NATIVE.call("hoist_flag", {"colour": "red"}) + b"\n" + NATIVE.call("pack_crate", {"fruit": ["figs"]})
+    assert passes(drafter("hoist the red flag and pack a crate of figs"), calls.replace(b"call:", b"call ")) <= 5
+
+
+def test_tool_choice_is_guessed():
+    assert passes(drafter("the green one", choice="hoist_flag"), NATIVE.call("hoist_flag", {"colour": "green"})) == 1
+    assert passes(drafter("water figs", choice="pack_crate"), NATIVE.call_open + b"pack_crate{") == 1
+    assert not drafter("hoist the red flag", choice="none").guess(b"")
+
+
+@pytest.mark.parametrize("said", ["March 5th, 2031", "the 5th of Mar 2031"])
+def test_a_date_is_guessed_in_its_standard_form(said):
+    tools = [declare("moor", ["on"], on={"type": "string", "format": "date"})]
+    assert passes(drafter(f"moor on {said}", tools=tools), NATIVE.call("moor", {"on": "2031-03-05"})) == 1
 
 
 @both

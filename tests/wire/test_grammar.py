@@ -1,12 +1,10 @@
 import json
-import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from wire.spelling import AWKWARD, CHATML, NATIVE, declare, wire
+from wire.spelling import AWKWARD, CHATML, NATIVE, declare, walk, wire
 
 from edgecall.runtime.errors import Error
-from edgecall.runtime.text import CONTROLS
 from edgecall.runtime.wire import automaton
 
 FORMS = pytest.mark.parametrize("form", [NATIVE, CHATML], ids=["native", "prompted"])
@@ -93,27 +91,12 @@ def test_a_grammar_that_cannot_be_met_is_refused(tools, choice, complaint):
         NATIVE.grammar(tools, choice)
 
 
-def walk(form, choice, seed):
-    """A random output, which leans to punctuation so that it ends, and to openings so that it has calls."""
-    rng = random.Random(seed)
-    state, output = form.grammar(AWKWARD, choice), b""
-    pieces = [form.syntax.call_open, b'```json\n{"name": "set"', b'{"name":"auto"', b"\\u", b"\\ud83d", b"e999", b"a:"]
-    while not state.finished:
-        assert len(output) < 20_000
-        allowed = [bytes([byte]) for byte in range(256) if state.allowed >> byte & 1]
-        likely = [piece for piece in allowed if piece in b'{}[],:"`' + CONTROLS] + pieces
-        piece = rng.choice(likely if rng.random() < 0.6 else allowed)
-        if following := state.advance(piece):
-            state, output = following, output + piece
-    return output
-
-
 @FORMS
 @pytest.mark.parametrize("choice", ["auto", "required", "none", "a-b.c"])
 def test_whatever_the_grammar_accepts_parses(form, choice):
     shapes = {tool.name: tool.shape for tool in AWKWARD}
     for seed in range(80):
-        output = walk(form, choice, seed)
+        output = walk(form, AWKWARD, choice, seed)
         turn = form.parse(output, AWKWARD)
         assert turn.error is None, output
         assert choice == "auto" or bool(turn.calls) == (choice != "none")
@@ -123,11 +106,11 @@ def test_whatever_the_grammar_accepts_parses(form, choice):
 
 
 def test_threads_get_the_same_answers_while_states_are_forgotten(monkeypatch):
-    expected = [walk(NATIVE, "required", seed) for seed in range(12)]
+    expected = [walk(NATIVE, AWKWARD, "required", seed) for seed in range(12)]
     monkeypatch.setattr(automaton, "_CAPACITY", 300)
     monkeypatch.setattr(automaton, "_POOL", automaton._Pool())
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda seed: walk(NATIVE, "required", seed), range(12))) == expected
+        assert list(pool.map(lambda seed: walk(NATIVE, AWKWARD, "required", seed), range(12))) == expected
     assert len(automaton._POOL._states) <= 100
 
 

@@ -112,7 +112,7 @@ class Toolbox:
         opening = self._opening(begun) if begun else b""
         prefix, rest = self.prompt(shown)
         prompt = Prompt(prefix, rest + opening)
-        drafter = self._drafts.drafter(shown)
+        drafter = self._drafts.drafter(shown, options.tool_choice)
         usage.prompts.append(prompt)
         stream = self._model.decode(
             prompt,

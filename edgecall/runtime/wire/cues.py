@@ -3,7 +3,7 @@
 import math
 import re
 from bisect import bisect
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,10 +12,12 @@ from edgecall.runtime.wire.relevance import FILLERS, Relevance, words
 from edgecall.runtime.wire.schema import Shape
 
 _MOST_CHARACTERS = 4000
-_MOST_ALIKE = 4  # places of one word at which a string may begin; the ways through a call multiply with each value
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+(?:[-:./'’@+][^\W\u3040-\u9fff]+)*")
 _QUOTED = re.compile(r"""["“「]([^"”」]+)["”」]|(?<!\w)['‘](.+?)['’](?!\w)""")
 _BREAK = re.compile(r"[.,;!?。，、]")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
+_DATE = re.compile(rf"\b(?:{_DAY} (?:of )?)?({'|'.join(_MONTHS)})[a-z]*\.?(?: {_DAY})?,? (\d{{4}})\b")
 _JOINERS = {"and", "then", "also", "plus"}
 _LEADS = {"at", "called", "for", "in", "is", "named", "of", "say", "saying", "that", "to"}  # a value often follows
 _FALSE = {"disable", "false", "no", "not", "off", "without"}
@@ -59,7 +61,14 @@ def shares[T](weighted: Iterable[tuple[float, T]], other: float) -> list[tuple[f
 class Cues:
     def __init__(self, text: str, relevance: Relevance) -> None:
         self._relevance = relevance
-        self.words = _read(text[:_MOST_CHARACTERS])
+        self._text = text[:_MOST_CHARACTERS]
+        self.words = _read(self._text)
+
+    @cached_property
+    def dates(self) -> list[str]:
+        """Those that are spelled out, as ISO 8601 writes them. Unforeseen, each digit would take a pass."""
+        found = _DATE.findall(self._text.lower())
+        return [f"{year}-{_MONTHS.index(month) + 1:02}-{a or b or 1:0>2}" for a, month, b, year in found]
 
     @cached_property
     def _stems(self) -> dict[str, list[int]]:
@@ -98,7 +107,7 @@ class Cues:
         reached = max(during.clause, self.words[during.last].clause if during.last >= 0 else 0)
         later = [word for word in self._left(after) if word.clause > reached and (word.stems or word.counts)]
         pull = max(self._relevance.scores(stem for word in later for stem in word.stems), default=0)
-        return (0.03 if not later else 0.8 if pull > 0.6 else 0.45), after
+        return (0.03 if not later else 0.8 if pull > 0.6 else 0.3), after
 
     def presence(self, key: str, shape: Shape, at: Progress) -> float:
         """The chance that an optional argument is given."""
@@ -120,20 +129,12 @@ class Cues:
         return 0.1 if said & _FALSE else 0.9 if said & _TRUE else 0.6
 
     def amounts(self, at: Progress) -> list[tuple[float, int]]:
-        """The words at which a number may begin. The likeliest place of each stands for all its places."""
-        found = []
-        for places in self._numbers.values():
-            odds = [self._near(index, at) for index in places]
-            found.append((sum(odds), places[odds.index(max(odds))]))
-        return shares(found, 0.1)
+        """The words at which a number may begin."""
+        return shares(_pooled(self._numbers.values(), lambda index: self._near(index, at)), 0.1)
 
     def starts(self, at: Progress) -> list[tuple[float, int]]:
         """The words at which a string may begin."""
-        found = []
-        for places in self._texts.values():
-            odds = [(self._start(index, at) * self._near(index, at), index) for index in places]
-            found += sorted(odds, key=lambda each: -each[0])[:_MOST_ALIKE] if len(odds) > _MOST_ALIKE else odds
-        return shares(found, 0.4)
+        return shares(_pooled(self._texts.values(), lambda index: self._start(index, at) * self._near(index, at)), 0.4)
 
     def goes_on(self, first: int, last: int, at: Progress) -> float:
         """The chance that a string copied from word `first` to word `last` takes the next one too."""
@@ -181,13 +182,20 @@ class Cues:
         word, before = self.words[index], self.words[index - 1] if index else None
         if word.quote:
             return 0.02 if before and before.quote == word.quote else 8
-        odds = 1 if self._novel(word, at) else 0.5 if word.counts else 0.08 if word.stems else 0.03
+        odds = 1 if self._novel(word, at) else 0.25 if word.counts else 0.08 if word.stems else 0.03
         if before is None:
             return odds * 0.5  # often a verb
         if index - 1 not in at.used and not word.gap.strip() and self._novel(before, at):
             odds *= 0.2
         odds *= 8 if ":" in word.gap else 2.5 if before.lower in _LEADS else 1
         return odds * (3 if word.text[0].isupper() and not _BREAK.search(word.gap) else 1)
+
+
+def _pooled(groups: Iterable[list[int]], weigh: Callable[[int], float]) -> Iterator[tuple[float, int]]:
+    """For each group of words that read the same, their whole weight and the likeliest of them."""
+    for places in groups:
+        odds = [weigh(index) for index in places]
+        yield sum(odds), places[odds.index(max(odds))]
 
 
 def _places[K](keyed: Iterable[tuple[K, int]]) -> dict[K, list[int]]:
