@@ -13,6 +13,7 @@ PYTEST := EDGECALL_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -
 
 demo: $(VENV)/has-export
 	$(BIN)/edgecall demo
+	@echo "For the commands above (edgecall, hf) in this shell, first run: . $(BIN)/activate"
 
 # ARGS goes to pytest, as in: make test ARGS="-k cache"
 test: $(VENV)/has-dev

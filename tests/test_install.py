@@ -88,7 +88,8 @@ def test_the_device_install_runs_chats_and_measures(device, tiny_bundle):
     assert device.decides(tiny_bundle)
     assert device.run("edgecall", "chat", tiny_bundle, *TOOLS, input="Hello\n").stdout.startswith("reply   ")
     quick = ["--limit", "1", "--rounds", "1", "--depths", "32", "--json"]
-    assert "edgecall" in json.dumps(json.loads(device.run("edgecall", "bench", tiny_bundle, *quick).stdout))
+    report = json.loads(device.run("edgecall", "bench", tiny_bundle, *quick).stdout)
+    assert report["calls"]["engines"]["edgecall"]["median_ms"] > 0 and report["speed"] and report["start"]
 
 
 @pytest.mark.parametrize(

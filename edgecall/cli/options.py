@@ -7,14 +7,11 @@ from typing import Any
 import click
 
 import edgecall
-from edgecall.cli.terminal import as_json as as_json
-from edgecall.cli.terminal import call_text as call_text
-from edgecall.cli.terminal import inert as inert
 
 PATH = click.Path(path_type=Path)
 
 bundle = click.argument("bundle", type=PATH)
-tools = click.option("--tools", type=PATH, metavar="FILE", help="The tools: a .py file of functions, or a .json file.")
+tools = click.option("--tools", type=PATH, metavar="FILE", help="Functions (.py) or declarations (.json, .jsonl).")
 mcp = click.option("--mcp", type=PATH, metavar="FILE", help="An mcpServers file, whose tools are added.")
 instructions = click.option("--instructions", default="", show_default=False, help="System text for the model.")
 threshold = click.option(
