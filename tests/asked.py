@@ -5,9 +5,14 @@ from scripted import Prefers, Scripted, Unsure
 from edgecall import Agent
 
 
-def declare(name, description, required=(), **properties):
-    schema = {"type": "object", "properties": properties, "required": list(required)}
-    return {"name": name, "description": description, "parameters": schema}
+def parameters(properties, required):
+    """An object's schema. Its properties are schemas, or just type names."""
+    properties = {key: {"type": part} if isinstance(part, str) else part for key, part in properties.items()}
+    return {"type": "object", "properties": properties, "required": list(required)}
+
+
+def declare(name="f", description="Does a thing.", required=(), **properties):
+    return {"name": name, "description": description, "parameters": parameters(properties, required)}
 
 
 def text(description="", **keywords):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import httpx2
 import openai
+from asked import parameters
 
 from edgecall.serve import listening
 from edgecall.serve.app import create_app
@@ -22,9 +23,8 @@ _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading the certificates wo
 
 
 def declare(name, description, /, **types):
-    properties = {key: {"type": kind} if isinstance(kind, str) else kind for key, kind in types.items()}
-    parameters = {"type": "object", "properties": properties, "required": list(types)}
-    return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+    function = {"name": name, "description": description, "parameters": parameters(types, required=types)}
+    return {"type": "function", "function": function}
 
 
 WEATHER = declare("weather", "Gets the weather in a city.", city="string")

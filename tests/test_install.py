@@ -102,6 +102,7 @@ def test_the_device_install_runs_chats_and_measures(device, tiny_bundle):
         ("mcp", "run {bundle} Hello --mcp mcp.json"),
         ("bench", "eval {bundle} tools12 --plot out.png"),
         ("bench", "bench {bundle} --plot out.png"),
+        ("tune", "verify SOURCE"),
         ("tune", "tune SOURCE -o out --tools tools40 --data {project}/examples/tuning/train.jsonl"),
     ],
 )
@@ -116,6 +117,7 @@ def test_the_advice_works_and_then_the_wheel_exports(device, tiny_checkpoint):
     device.run("sh", "-c", device.advice(*export)[1])
     device.run("edgecall", *export)
     assert device.decides("modèle int8")
+    assert device.advice(*export[:-1], "npu", "--target", "qnn", "--soc", "SM8650")[0] == "npu"
 
 
 def test_a_git_url_exports_and_runs_on_the_oldest_libraries(dist, tiny_checkpoint, tmp_path):

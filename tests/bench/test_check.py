@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from asked import declare
 from click.testing import CliRunner
 from scripted import FORMATS, Scripted
 
@@ -10,11 +11,6 @@ from edgecall.bench.check import check
 from edgecall.cli import main
 from edgecall.runtime.agent.tools import as_tools
 from edgecall.runtime.model import session
-
-
-def declared(name="f", description="Does a thing.", required=(), **properties):
-    parameters = {"type": "object", "properties": properties, "required": list(required)}
-    return {"name": name, "description": description, "parameters": parameters}
 
 
 def findings(*tools, model=None):
@@ -28,14 +24,14 @@ def value(type, description="A value.", **keywords):
 @pytest.mark.parametrize(
     ("tool", "finding"),
     [
-        (declared(description=" ") | {"keywords": ["thing"]}, "warning f: It has no description"),
-        (declared(x=value("array", items={"properties": {"y": {}}})), "warning f.x[].y: It has no description"),
-        (declared(required=["romo"], room=value("string")), "warning f: 'romo' is required but not declared"),
-        (declared(x=value("integer", maximun=5)), "warning f.x: Nothing enforces 'maximun'"),
-        (declared(x=value("string", format="date-time")), "warning f.x: Nothing enforces the format 'date-time'"),
-        (declared(x=value("integer", "From 10.", minimum=10, maximum=1)), "not shown to the model: maximum."),
-        (declared(x=value("integer", enum=[3, 5])), "not shown to the model: enum."),
-        (declared(x=value(["integer", "string"])), "note f.x: The model is shown only its first type, integer"),
+        (declare(description=" ") | {"keywords": ["thing"]}, "warning f: It has no description"),
+        (declare(x=value("array", items={"properties": {"y": {}}})), "warning f.x[].y: It has no description"),
+        (declare(required=["romo"], room=value("string")), "warning f: 'romo' is required but not declared"),
+        (declare(x=value("integer", maximun=5)), "warning f.x: Nothing enforces 'maximun'"),
+        (declare(x=value("string", format="date-time")), "warning f.x: Nothing enforces the format 'date-time'"),
+        (declare(x=value("integer", "From 10.", minimum=10, maximum=1)), "not shown to the model: maximum."),
+        (declare(x=value("integer", enum=[3, 5])), "not shown to the model: enum."),
+        (declare(x=value(["integer", "string"])), "note f.x: The model is shown only its first type, integer"),
     ],
 )
 def test_each_fault_is_found_once(tool, finding):
@@ -45,14 +41,14 @@ def test_each_fault_is_found_once(tool, finding):
 
 def test_sound_tools_have_no_findings():
     stated = value("number", "From -1.5 to 100.", minimum=-1.5, maximum=100.0)
-    assert findings(declared(x=stated, y=value(["string", "null"], format="date")), *builtin("tools12").tools) == []
+    assert findings(declare(x=stated, y=value(["string", "null"], format="date")), *builtin("tools12").tools) == []
 
 
 def test_tools_in_the_same_words_are_easy_to_confuse():
     (found,) = findings(
-        declared("getForecast", "Gets the weather forecast for a city."),
-        declared("brew", "Makes coffee."),
-        declared("weather_forecast", "Looks up a city's weather."),
+        declare("getForecast", "Gets the weather forecast for a city."),
+        declare("brew", "Makes coffee."),
+        declare("weather_forecast", "Looks up a city's weather."),
     )
     assert "getForecast: It is easy to confuse with weather_forecast" in found
 
@@ -72,7 +68,7 @@ def test_tools_that_overflow_the_context_are_reported():
 
 def test_what_an_agent_would_refuse_is_an_error():
     with pytest.raises(edgecall.Error, match="Two tools are named"):
-        findings(declared(), declared())
+        findings(declare(), declare())
 
 
 def test_the_command_calls_no_tool_and_fails_only_when_strict(tmp_path):
@@ -86,8 +82,8 @@ def test_the_command_calls_no_tool_and_fails_only_when_strict(tmp_path):
 
 
 def test_a_bundle_counts_tokens_on_a_machine_that_cannot_run_it(tiny_bundle, tmp_path, monkeypatch):
-    exact = check(as_tools([declared()]), edgecall.load(tiny_bundle))
+    exact = check(as_tools([declare()]), edgecall.load(tiny_bundle))
     monkeypatch.delattr(session.ort, "InferenceSession")
-    (tmp_path / "t.json").write_text(json.dumps([declared()]))
+    (tmp_path / "t.json").write_text(json.dumps([declare()]))
     result = CliRunner().invoke(main, ["check", str(tmp_path / "t.json"), "--bundle", str(tiny_bundle), "--json"])
     assert json.loads(result.stdout) == exact

@@ -9,8 +9,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from asked import made
 from manual.pages import PAGES, PROJECT, Block, anchors, blocks, inline
 from manual.reader import Reader, Wishful, furnish
+from scripted import Scripted, call
 
 import edgecall
 from edgecall.cli import COMMANDS, main
@@ -80,6 +82,23 @@ def test_the_model_says_what_the_examples_state(reader, standin, monkeypatch):
                 calls = {call.name: call.arguments for call in reply.calls}
                 named = {name: lambda name=name, **arguments: {name: arguments} for name in calls}
                 assert (reply.kind, calls or reply.text) == (stated[1], eval(stated[2], named) if calls else stated[2])
+
+
+def test_the_transcripts_are_those_of_the_formats():
+    def get_weather(city: str):
+        """Gets the weather.
+
+        Args:
+            city: The city.
+        """
+        return {"celsius": 4}
+
+    native, prompted = (block.text for block in blocks("docs/formats.md"))
+    model = Scripted(call("get_weather", city="Oslo"), answer := "It is 4 degrees in Oslo.")
+    edgecall.Agent(model, [get_weather], guards=False).run("Weather in Oslo?")
+    assert f"{model.last_prompt}{answer}<end_of_turn>".replace("\n", "") == native.replace("\n", "")
+    agent = edgecall.Agent(Scripted(prompted.strip(), format="gemma"), [get_weather], guards=False)
+    assert made(agent.plan("Weather in Oslo?")) == [("get_weather", {"city": "Oslo"})]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -3,6 +3,8 @@
 import json
 import random
 
+from asked import parameters
+
 from edgecall.runtime.text import CONTROLS, SPELLINGS
 from edgecall.runtime.wire.formats import format_for
 from edgecall.runtime.wire.records import Declaration
@@ -25,9 +27,7 @@ def wire(text):
 
 
 def declare(name="f", /, required=(), **properties):
-    """A tool whose properties are schemas, or just type names."""
-    properties = {key: {"type": part} if isinstance(part, str) else part for key, part in properties.items()}
-    return Declaration(name, "d", {"type": "object", "properties": properties, "required": list(required)})
+    return Declaration(name, "d", parameters(properties, required))
 
 
 def rows(path):
