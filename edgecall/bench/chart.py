@@ -15,7 +15,7 @@ _OURS, _THEIRS = "#0072b2", "#b0b7bf"
 
 def plot(report: Data, path: Path) -> None:
     names = [OURS, *report["peers"]]
-    panels = [row for row in _panels(report) if row.engines[OURS].get(row.key)]
+    panels = [row for row in _panels(report) if row.engines[OURS].get(row.key) is not None]
     lines = max(1, -(-len(panels) // _COLUMNS))
     figure = Figure(figsize=(11, 0.6 + lines * (0.6 + 0.32 * len(names))), layout="constrained")
     for place, row in enumerate(panels, 1):
@@ -25,10 +25,11 @@ def plot(report: Data, path: Path) -> None:
         axes.bar_label(bars, [row.cell(name) for name in names], padding=4)
         axes.set_yticks(range(len(names)), names, parse_math=False)
         axes.set_title(row.label, loc="left", fontsize="medium", fontweight="bold")
-        axes.set(xticks=[], xlim=(0, 1.35 * max(values)), frame_on=False)
+        axes.set(xticks=[], xlim=(0, 1.35 * max(values) or 1), frame_on=False)
         axes.tick_params(length=0)
         axes.invert_yaxis()
-    title = f"{report['bundle']['precision']} on {report['machine']['cpu']}, threads: {report['thread_count']}."
+    title = "{source} at {precision}".format(**report["bundle"]) + f" on {report['machine']['cpu']}"
+    title += f", threads: {report['thread_count']}, guards {'on' if report['guards'] else 'off'}."
     ratios = f" In brackets: how many times better {OURS} did." if report["peers"] else ""
     figure.suptitle(title + ratios, fontsize="medium", parse_math=False)
     figure.savefig(path, dpi=150)
@@ -39,9 +40,11 @@ def _panels(report: Data) -> Iterator[Row]:
         yield compared("Call, median, ms", calls["engines"], "median_ms")
         yield compared("Call, p95, ms", calls["engines"], "p95_ms")
         yield Row(f"Right actions of {calls['possible']}", calls["engines"], "right")
-        yield compared("Peak RSS, MB", calls["engines"], "peak_rss_mb")
+        yield Row("Wrong actions", calls["engines"], "wrong")
         yield compared("Call and answer, median, ms", calls["engines"], "cycle_median_ms")
+        yield compared("Peak RSS, MB", calls["engines"], "peak_rss_mb")
     if "start" in report:
+        yield Row("First start to the first call, s", report["start"], "first_seconds", "first_ratio", 2)
         yield Row("Restart to the first call, s", report["start"], "restart_seconds", "restart_ratio", 2)
     for depth, engines in list(report.get("speed", {}).items())[-2:]:
         yield rate(f"Prefill of {int(depth):,}, tokens/s", engines, "prefill")

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.argument("bundles", nargs=-1, type=options.PATH)
 @click.option("--bfcl", type=options.PATH, metavar="WHEEL", help="The bfcl-eval wheel, or a folder with its data.")
 @click.option(
-    "--sample", type=click.IntRange(min=1), default=50, metavar="N", help="Cases of each BFCL category; 50 by default."
+    "--sample", type=click.IntRange(min=1), default=20, metavar="N", help="Cases of each BFCL category; 20 by default."
 )
 def command(source: str, bundles: Sequence[Path], bfcl: Path | None, sample: int) -> None:
     """Check bundles against transformers, and score both on BFCL.

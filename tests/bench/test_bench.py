@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 import edgecall
-from edgecall.bench import caller, engines
+from edgecall.bench import caller, chart, engines
 from edgecall.bench.cases import Case
 from edgecall.bench.run import Settings, benchmark
 from edgecall.bench.table import lines
@@ -105,16 +105,23 @@ def test_a_request_that_is_refused_does_not_end_the_run_at_its_start(tiny_bundle
 
 def test_the_command_prints_json_and_a_table_and_draws(tiny_bundle, peer, tmp_path):
     peers = "--against", "mock", "--peers", tmp_path, "--threads", 1
-    chart = tmp_path / "chart.svg"
-    result = bench(tiny_bundle, *peers, "--only", "speed", "--depths", "8,40", "--rounds", 2, "--json", "--plot", chart)
+    plot = tmp_path / "chart.svg"
+    result = bench(tiny_bundle, *peers, "--only", "speed", "--depths", "8,40", "--rounds", 2, "--json", "--plot", plot)
     report = json.loads(result.stdout)
     assert list(report["speed"]) == ["8", "40"]
     assert len(report["speed"]["40"]["edgecall"]["samples"]["prefill"]) == 2
     assert "decode after 40" in result.stderr
-    assert "Decode after 40" in chart.read_text()
+    assert "Decode after 40" in plot.read_text()
     prompts = [tuple(entry["ids"]) for entry in peer.log()]
     assert list(map(len, prompts)) == [40, 8, 40, 8, 40]
     assert len(set(prompts)) == len(prompts)
+
+
+def test_the_chart_does_not_hide_that_no_action_was_right(tmp_path):
+    report = {"bundle": {"source": "m", "precision": "int8"}, "machine": {"cpu": "c"}, "thread_count": 1}
+    figures = {"possible": 3, "engines": {"edgecall": {"right": 0}}}
+    chart.plot(report | {"guards": True, "peers": {}, "calls": figures}, tmp_path / "chart.svg")
+    assert "Right actions of 3" in (tmp_path / "chart.svg").read_text()
 
 
 def test_in_process_starts_no_process(tiny_bundle, monkeypatch):
