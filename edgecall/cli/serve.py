@@ -45,6 +45,8 @@ def command(
         model = options.load(bundle, threads, provider)
         name = bundle.resolve().name
         app = create_app(model, found, name=name, api_key=api_key, allow_origins=origins, **options.given(settings))
+        if found and sys.stderr.isatty():
+            click.echo("Reading the tools, which is slow only the first time.", err=True)
         app.state.service.warm()
         click.echo(f"Serving {inert(name)} at {listening.url(listener)}", err=True)
         listening.web_server(app).run([listener])

@@ -16,8 +16,9 @@ def listen(host: str, port: int, api_key: str | None) -> socket.socket:
         raise Error(f"Other machines could reach {host!r}, so it needs an API key. Set EDGECALL_API_KEY.")
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise Error(f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another host or port.") from error
+    except (OSError, TypeError) as error:  # TypeError: a name that cannot be encoded
+        cause = getattr(error, "strerror", error)
+        raise Error(f"Cannot listen on {host}, port {port}: {cause}. Choose another host or port.") from error
     # Connections inherit both.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a body waits 40 ms behind its headers
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)  # or a client that lost power keeps its place
