@@ -1,6 +1,7 @@
 """The look, and the few pieces that the screens share. Colours are the theme's, so they suit light and dark."""
 
 from abc import ABC, abstractmethod
+from typing import override
 
 import flet as ft
 
@@ -49,9 +50,13 @@ def buttons(*controls: ft.Control) -> ft.Row:
     return ft.Row(list(controls), wrap=True, alignment=ft.MainAxisAlignment.CENTER, spacing=8, run_spacing=8)
 
 
-@ft.control(isolated=True)
+@ft.control
 class _Apart(ft.Container):
     """Flet does not look inside it when it updates what is around it, so a long chat costs no more than a short one."""
+
+    @override
+    def is_isolated(self) -> bool:
+        return True
 
 
 class Panel(ABC):
