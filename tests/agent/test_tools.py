@@ -1,6 +1,7 @@
 import datetime
 import enum
 import functools
+import itertools
 import json
 from dataclasses import dataclass
 from typing import Literal, Optional
@@ -192,6 +193,7 @@ def badly_chosen(mode: str):
         (lambda: [{"name": f"tool{n}", "description": "x" * 10**6} for n in range(5)], "4,000,000 characters"),
         (lambda: [{"type": "web_search_20250305", "name": "web_search"}], "of type 'web_search"),
         (lambda: [PLAIN | {"description": "\ud800"}], "surrogate"),
+        (lambda: itertools.repeat(PLAIN), "over 10,000 tools"),
         (lambda: [tool(PLAIN, confrim=True)], "no option 'confrim'"),
         (lambda: [tool(PLAIN, timeout=0)], "positive number"),
         (lambda: [tool(PLAIN, keywords="rain")], "list of words"),
@@ -265,7 +267,7 @@ def test_a_python_file_offers_its_own_public_functions(tmp_path):
     ("name", "content", "message"),
     [
         ("t.yaml", b"", "not a .py"),
-        ("t.jsonl", b'{"name": "a"}\n\n{"name":\n"b"}', "Line 3"),
+        ("t.jsonl", b'{"name": "a"}\n\n{"name":\n"b"}', "line 3 column 9"),
         ("t.json", None, "Cannot read"),
         ("t.json", b"[]", "has no tools"),
         ("t.json", b'[{"name": "a"},]', "line 1 column"),

@@ -59,7 +59,6 @@ def test_the_grammar_refuses(good, bad):
         ("required", {"set", "auto"}),
         ("none", {"prose"}),
         ("set", {"set"}),
-        (AWKWARD[2], {"auto"}),
     ],
 )
 def test_choice(form, choice, accepted):

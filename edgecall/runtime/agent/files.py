@@ -56,25 +56,25 @@ def _decode(source: bytes) -> str:
         raise Error("It is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str, first_line: int = 1) -> Any:
     try:
         return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        found = repr(rest) if (rest := text[error.pos : error.pos + 20]) else "where the text ends"
+        place = f"line {first_line + error.lineno - 1} column {error.colno}"
+        raise Error(f"It is not valid JSON at {place}, {found}: {error.msg}.") from error
     except (ValueError, RecursionError) as error:
-        raise Error(f"It is not valid JSON: {error}.") from error
+        raise Error("It is not valid JSON: it is nested too deeply, or a number has too many digits.") from error
 
 
 def _from_json(file: Path, source: bytes) -> list[Any]:
     return _declarations(parse_json(source))
 
 
-def _from_lines(file: Path, source: bytes) -> list[Tool]:
-    tools = []
+def _from_lines(file: Path, source: bytes) -> Iterator[Any]:
     for number, line in enumerate(io.StringIO(_decode(source), newline=None), 1):
-        try:
-            tools += as_tools(_declarations(_parse(line.strip()))) if line.strip() else []
-        except Error as error:
-            raise Error(f"Line {number}, which must hold a whole tool: {error}") from error
-    return tools
+        if line.strip():
+            yield from _declarations(_parse(line.rstrip(), number))
 
 
 def _declarations(document: Any) -> list[Any]:

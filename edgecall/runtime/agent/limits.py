@@ -2,6 +2,7 @@
 
 TOOLS = 256  # in one agent
 TOOL_CHARACTERS = 4_000_000  # of all their descriptions and schemas, with every reference written out
+LISTED_TOOLS = 10_000  # in a file or a list, from which an application may choose
 TOOL_FILE_BYTES = 8_000_000
 REQUEST_CHARACTERS = 20_000
 FACTS_CHARACTERS = 100_000

@@ -133,17 +133,21 @@ class Toolbox:
                 if on_text and len(prose := self._prose(output)) > sent:
                     on_text(prose[sent:])
                     sent = len(prose)
-        turn = self._format.parse(output, self._declarations)
-        if output.endswith(STOPS) or ((end := grammar.advance(output)) and end.finished):
-            return Proposal(turn, tuple(tokens), truncated=False)
-        # Even after a whole call, another may have been coming.
-        error = turn.error or ("The output was cut off after a call." if turn.calls else None)
-        return Proposal(Turn(self._prose(output), error=error, verbatim=turn.verbatim), tuple(tokens), truncated=True)
+        finished = output.endswith(STOPS) or bool((end := grammar.advance(output)) and end.finished)
+        return Proposal(self._turn(output, finished), tuple(tokens), truncated=not finished)
 
     def warm(self, options: Options) -> None:
         """Has the model compute the prefix."""
         prompt = self.prompt(self.shown([Message("user", "Hello")], options))
         list(self._model.decode(prompt, max_tokens=1, cancel=options.cancel))
+
+    def _turn(self, output: bytes, finished: bool) -> Turn:
+        turn = self._format.parse(output, self._declarations)
+        if finished:
+            return turn
+        # Even after a whole call, another may have been coming.
+        error = turn.error or ("The output was cut off after a call." if turn.calls else None)
+        return Turn(self._prose(output), error=error, verbatim=turn.verbatim)
 
     def _is_promising(self, output: bytes, tokens: Sequence[Token], least: float) -> bool:
         calling = output[:1] == self._format.syntax.call_open[:1]

@@ -1,6 +1,7 @@
 """A tool: what the model is told about it, the function behind it, and how the agent treats it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from types import EllipsisType
@@ -46,7 +47,7 @@ class Tool:
         }
         for option, (met, wanted) in demands.items():
             if not met:
-                raise Error(f"Tool {self.name!r}: `{option}` must be {wanted}, not {getattr(self, option)!r}.")
+                raise Error(f"Tool {self.name!r}: `{option}` must be {wanted}, not {getattr(self, option)!r:.80}.")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.function is None:
@@ -124,11 +125,16 @@ def as_tools(sources: Any) -> list[Tool]:
     """The tools in a list, in which Gemini's `functionDeclarations` groups are opened."""
     if isinstance(sources, str | bytes | Mapping) or not hasattr(sources, "__iter__"):
         raise Error(f"`tools` must be a list, not {sources!r:.80}. To read a file, use edgecall.load_tools(path).")
-    found = []
+    found = list(itertools.islice(_opened(sources), limits.LISTED_TOOLS + 1))
+    if len(found) > limits.LISTED_TOOLS:
+        raise Error(f"There are over {limits.LISTED_TOOLS:,} tools. Keep only those that you use.")
+    return [tool(each) for each in found]
+
+
+def _opened(sources: Iterable[Any]) -> Iterator[Any]:
     for source in sources:
         group = folded(source).get("functiondeclarations") if isinstance(source, Mapping) else None
-        found += [tool(each) for each in (group if isinstance(group, list) else [source])]
-    return found
+        yield from group if isinstance(group, list) else [source]
 
 
 def check_together(tools: Sequence[Tool]) -> None:
@@ -167,7 +173,7 @@ def _read_dict(source: Mapping[str, Any]) -> dict[str, Any]:
         entry.update(folded(entry.pop("function")))
     entry = {key: value for key, value in entry.items() if value is not None and key not in _IGNORED_KEYS}
     if (kind := str(entry.pop("type", "function"))).strip().lower() not in ("function", "custom", "tool"):
-        raise Error(f'The tool {dict(source)!r:.120} is of type {kind!r:.40}. Declare it as a "function" or remove it.')
+        raise Error(f'A tool is of type {kind!r:.60}, which edgecall cannot call. Make it a "function" or remove it.')
     if not entry.get("name"):
         raise Error(f'The tool {dict(source)!r:.120} has no name. Give it "name", "description" and "parameters".')
     schemas = [entry.pop(key) for key in _SCHEMA_KEYS if key in entry]

@@ -128,8 +128,8 @@ class _Calls:
             yield _RARE, b"[]", partial(then, at)
         elif shape.type == "boolean":
             chance = cues.truth(at)
-            yield chance, syntax.true, partial(then, at)
-            yield 1 - chance, syntax.false, partial(then, at)
+            yield chance, b"true", partial(then, at)
+            yield 1 - chance, b"false", partial(then, at)
         elif shape.type in ("integer", "number"):
             yield _RARE, syntax.quote, partial(self._string, ANY, then, at)
             for chance, index in cues.amounts(at):

@@ -32,21 +32,20 @@ class Format:
             return native.render(messages, tools, generation)
         return prompted.render(self.layout, messages, tools, generation)
 
-    def grammar(self, tools: Sequence[Declaration], choice: str | Declaration = "auto", parallel: bool = True) -> State:
+    def grammar(self, tools: Sequence[Declaration], choice: str = "auto", parallel: bool = True) -> State:
         """The constraint on one output.
 
-        `choice` is one of `MODES`, or the tool that must be called. A mode's word always means the mode, so a tool
-        with such a name is chosen by its declaration. The prompted format has one call a turn, whatever `parallel` is.
+        `choice` is one of `MODES`, or else the name of the tool that must be called. The prompted format has one call
+        a turn, whatever `parallel` is.
         """
         offered = {tool.name: tool.shape for tool in tools}
         if len(offered) < len(tools):
             names = [tool.name for tool in tools]
             raise Error(f"Two tools are named {max(offered, key=names.count)!r}. Rename one.")
         if choice not in MODES:
-            name = choice.name if isinstance(choice, Declaration) else choice
-            if not isinstance(name, str) or name not in offered:
-                raise Error(f"tool_choice {name!r} names no tool. Use one of: {', '.join([*MODES, *offered])}.")
-            offered, choice = {name: offered[name]}, "required"
+            if choice not in offered:
+                raise Error(f"tool_choice {choice!r:.140} names no tool. Use one of: {', '.join([*MODES, *offered])}.")
+            offered, choice = {choice: offered[choice]}, "required"
         if choice == "required" and not offered:
             raise Error("tool_choice is 'required', but there are no tools. Give a tool, or use 'auto'.")
         return start((rules(self.syntax, reading=False).turn, tuple(offered.items()), choice, parallel))

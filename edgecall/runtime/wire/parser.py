@@ -71,7 +71,8 @@ class Parser:
     def _find_call(self, partial: bool) -> int:
         """Where the first call begins, or the output's length. With `partial`, also where one may be beginning."""
         output = self._output
-        for opening in re.finditer(b"[%s]" % re.escape(self._syntax.call_open[:1] + b"{"), output):
+        first_bytes = self._syntax.call_open[:1] + (b"" if self._syntax.native else b"{")
+        for opening in re.finditer(b"[%s]" % re.escape(first_bytes), output):
             state: State | None = self._call
             at = opening.start()
             while state and not state.cut and at < len(output):

@@ -33,8 +33,6 @@ class Syntax:
     colon: bytes
     comma: bytes
     null: bytes
-    true: bytes = b"true"
-    false: bytes = b"false"
 
     def string(self, text: str) -> bytes:
         return self.quote + to_wire(text) + self.quote if self.native else to_wire(_json(text))
@@ -53,7 +51,7 @@ class Syntax:
         if isinstance(value, str):
             return self.string(value)
         if value is None or isinstance(value, bool):
-            return self.null if value is None else self.true if value else self.false
+            return self.null if value is None else b"true" if value else b"false"
         if isinstance(value, int | float):
             return self._number(value)
         if room == 0:
