@@ -21,6 +21,21 @@ TOOLS = [
     declare("unlock_door", "Unlocks a door.", ["door"], door=text()),
     declare("open_locker", "Opens a compartment.", ["code"], code=text()),
     declare(
+        "get_ticket",
+        "Gets a ticket.",
+        day=text(format="date"),
+        time=text("As HH:MM."),
+        days=WHOLE,
+        length=WHOLE,
+        unit=text(enum=["weeks", "years"]),
+        genre=text(enum=["music", "pricey"]),
+        trip_cover={"type": "boolean"},
+        family=text("Whether it is for children.", enum=["True", "False"]),
+        stars=text(enum=["3", "4"]),
+        city=text(),
+        screen=text("May be 'IMAX' too."),
+    ),
+    declare(
         "order_burger",
         "Orders a burger.",
         ["kind"],
@@ -41,6 +56,10 @@ def pay(amount, payee="Sam"):
 
 def burger(kind="beef", **more):
     return call("order_burger", kind=kind, **more)
+
+
+def ticket(**arguments):
+    return call("get_ticket", **arguments)
 
 
 def last_reply(turns, wish):
@@ -76,6 +95,19 @@ def last_reply(turns, wish):
         ("Pay Sam the 20 that is due", [pay(20)] * 2, pay(20)),
         ("Unlock the second front door", [DOOR] * 2, call("unlock_door", door="second front")),
         ("A beef burger, and make it large", [burger(size="large"), burger()], burger(size="large")),
+        ("Pay Dana's bill of 20", pay(20, "Dana"), None),
+        ("Get a ticket on 3 June 2031 at 7 pm", ticket(day="2031-06-03", time="19:00"), None),
+        ("Get a ticket on 2031.6.3 for 2 days", ticket(day="2031-06-03", days=2), None),
+        ("Get a ticket, a musical one", ticket(genre="music"), None),
+        ("Get a ticket, not too pricey", ticket(genre="music"), ticket()),
+        ("Get a ticket without trip cover", ticket(trip_cover=False), None),
+        ("Get a ticket that suits children", ticket(family="True"), None),
+        ("Get a three star ticket", ticket(stars="3"), None),
+        ("Get a ticket in NYC", ticket(city="New York City"), None),
+        ("Get a ticket, IMAX", ticket(screen="IMAX"), None),
+        ("Oven to 18 below", call("set_oven", heat=-18), None),
+        ("Unlock the barn doors", call("unlock_door", door="barn door"), None),
+        ("Get a ticket for 3 weeks", ticket(length=3, unit="weeks"), None),
         ("Pay Dana 20", pay(20, "Dan"), pay(20, "Dana")),
         ("Pay Sam 20 again", [pay(20)] * 2, pay(20)),
         ("Pay Sam 20 dollars for 2 tickets", [pay(20)] * 2, pay(20)),
@@ -103,6 +135,7 @@ def test_the_call_is_the_one_that_was_meant(turns, wish, meant):
         ("Alarm in 2 hours", call("set_alarm", hour=16, minute=0)),
         ("Oven to one eighty five", call("set_oven", heat=200)),
         ("Open the locker, code four eight one six", call("open_locker", code="481")),
+        ("Get a ticket without trip cover", ticket(trip_cover=True)),
         ("Pay Sam for invoice 4471", pay(100)),
         ("Pay Sam half of 80", pay(40)),
         ("Pay Sam $1.5m", pay(1_500_000)),
@@ -134,6 +167,8 @@ def test_nothing_runs_that_was_not_meant(turns, wish):
 def test_the_halves_of_two_calls_are_not_one_call():
     halves = [call("pay", payee="Sam"), pay(20, "nobody else")]
     assert last_reply("Pay Sam the rest, nobody else gets 20", halves).calls == ()
+    notes = [call("send_note", person=name, body="hi") for name in ("sam", "tom", "ann")]
+    assert last_reply("Send the note 'hi' to sam, tom and ann", notes).kind == "ask"
 
 
 def test_a_count_is_not_both_a_quantity_and_a_repeat():

@@ -24,9 +24,21 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
     against = frozenset[str]().union(*map(opposites, words(value)))
     if any(word.stem in against for _, word in source.free_words()):
         raise Contradicted
+    if not found and chance >= SURE and (derived := _derived(source, slot, value)):
+        return derived
     unlisted = all(len(agreeing(stem(each))) == 1 for each in _cues(slot))  # so no word list could have told
     trusted = source.said.foreign and chance >= SURE and not found and unlisted
     return Support(value) if len(slot.shape.enum) == 1 or trusted else None
+
+
+def _derived(source: Source, slot: Slot, value: str) -> Support | None:
+    """A longer form of a choice, as "musical" or "descending"."""
+    root = fold(value)
+    known = slot.about | slot.names | {stem(root)}
+    if len(root) < 4 or is_polar(stem(root)):  # a locker is not locked
+        return None
+    at = source.nearest(at for at, w in source.free_words() if w.folded.startswith(root) and w.stem not in known)
+    return None if at is None else Support(value, frozenset([at]))
 
 
 def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
@@ -78,6 +90,7 @@ def truth(source: Source, slot: Slot) -> Support | None:
     """The boolean that the nearest telling word gives."""
     yes, no = _sides(slot)
     cues = [at for at, word in source.free_words() if word.stem in yes | no and not _is_preposition(source, at)]
+    cues = [at for at in cues if not _goes_on_a_denial(source, at, yes)]
     cues = [at for at in cues if not (at and source.said.words[at - 1].folded == "the")] or cues  # "open the lock"
     wishes = [at for at in cues if not source.said.words[at].mood]  # in "Is it shut? Open it", not "shut"
     cues, said = wishes or cues, source.said.words
@@ -88,8 +101,17 @@ def truth(source: Source, slot: Slot) -> Support | None:
         ]:
             at = later[0]
         return Support(said[at].stem in yes)
-    denied = not slot.required and any(word.stem in yes and not word.meant for word in source.said.words)
-    return Support(False) if denied else None  # "it is not urgent"
+    # "It is not urgent" is false, but "don't lock it" does not ask to unlock.
+    denied = (not slot.required or not any(map(is_polar, yes))) and any(w.stem in yes and not w.meant for w in said)
+    return Support(False) if denied else None
+
+
+def _goes_on_a_denial(source: Source, at: int, yes: frozenset[str]) -> bool:
+    """As "protection" does in "without trip protection"."""
+    said = source.said.words
+    return (
+        at > 0 and said[at - 1].stem in yes and not source.is_meant(at - 1) and said[at - 1].clause == said[at].clause
+    )
 
 
 def boolean(source: Source, slot: Slot, value: bool, chance: float) -> Support | None:
@@ -97,6 +119,8 @@ def boolean(source: Source, slot: Slot, value: bool, chance: float) -> Support |
         if found.value != value or _says_both(source, slot):
             raise Contradicted
         return found
+    if value and chance >= SURE and any(word.stem in _described(slot) for _, word in source.free_words()):
+        return Support(value)
     # To ask for a light at half brightness is to ask for it on. Nothing is switched off or unlocked by implication.
     said = source.said.words
     undecided = any(word.folded in _UNDECIDED for word in said) and all(each.implied for each in source.amounts)
@@ -144,6 +168,14 @@ def _sides(slot: Slot) -> tuple[frozenset[str], frozenset[str]]:
     true = frozenset[str]().union(*map(agreeing, yes))
     false = frozenset[str]().union(*map(agreeing, no), *map(opposites, yes))
     return true - no, false - yes
+
+
+@lru_cache(1024)
+def _described(slot: Slot) -> frozenset[str]:
+    """The stems that only an option's description has, as "subfolders" in "Whether to look in subfolders"."""
+    if slot.required or slot.gloss(False) or any(map(is_polar, slot.own)):
+        return frozenset()
+    return slot.own - slot.about.union(*(each.own for each in slot.siblings if each.key != slot.key))
 
 
 def _leads(source: Source, slot: Slot, place: range) -> bool:

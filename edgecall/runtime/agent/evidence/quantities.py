@@ -15,6 +15,7 @@ from edgecall.runtime.wire.numbers import numbers
 from edgecall.runtime.wire.schema import NO_DEFAULT
 
 _SHIFTING = listed("raise increase lower decrease reduce")
+_LOWERING = listed("below loss lost down back less left lower decrease reduce")
 _COMPARING = listed("warmer cooler colder hotter louder quieter brighter higher lower faster slower")
 _STATING = re.compile(r"\b(?:(?:is|its|was) (?:\w+ )?(?:at|on)|(?:is|its) set to|reads|shows)$")
 _CLOCK_KEYS = ("hour", "minute")
@@ -33,7 +34,7 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
     given = [
         amount
         for amount in (*amounts, *_run_together(source, amounts))
-        if any(math.isclose(value, each) for each in _readings(amount, slot))
+        if any(math.isclose(value, each) for each in _readings(amount, slot) + _below_zero(source, amount))
         and (not amount.implied or value != 1 or _counts(source, slot, amount))
     ]
     spelled = [amount for amount in amounts if not amount.implied]
@@ -69,7 +70,7 @@ def candidates(source: Source, slot: Slot, *, implied: bool = False) -> list[Amo
         amount
         for whole in source.amounts
         for amount in (whole.parts if slot.denominations and whole.parts else [whole])
-        if source.is_free(amount.words)
+        if source.is_free(_without_unit(source, amount))
         and (implied or not amount.implied)
         and _suits(amount, slot)
         and not (_is_a_change(source, slot, amount) or _is_on_another_scale(source, slot, amount))
@@ -118,6 +119,12 @@ def _run_together(source: Source, amounts: Sequence[Amount]) -> Iterator[Amount]
         if plain and 10 <= second.value < 100 and source.said.spelling(words).replace(" ", "").isalpha():
             yield Amount(100 * first.value + second.value, words, second.unit)
             yield Amount(first.value + second.value / 100, words, second.unit)
+
+
+def _without_unit(source: Source, amount: Amount) -> range:
+    """Another argument may take the unit's word."""
+    named = len(amount.words) > 1 and not amount.parts and source.said.words[amount.words[-1]].folded in UNITS
+    return amount.words[:-1] if named else amount.words
 
 
 def _is_a_reading(source: Source, amount: Amount) -> bool:
@@ -185,6 +192,12 @@ def _readings(amount: Amount, slot: Slot) -> list[float]:
         return [value, value / 100]
     share = 0 < value < 1 and (amount.implied or slot.shape.type == "integer")
     return [value, value * _bounds(slot)[1]] if share else [value]  # "half" of a range
+
+
+def _below_zero(source: Source, amount: Amount) -> list[float]:
+    """As in "18 below" and "back 10 seconds", but not "down to 17"."""
+    before, after = source.said.before(amount.words.start, 2), source.said.starting(amount.words.stop, 2)
+    return [] if _LOWERING.isdisjoint(after if "to" in before else before + after) else [-amount.value]
 
 
 def _bounds(slot: Slot) -> tuple[float, float]:

@@ -24,7 +24,7 @@ _ORIGINS = listed("from origin source src departure")
 _DESTINATIONS = listed("to dest destination target recipient arrival payee")
 _COUNTS = listed("count quantity qty copies")
 _CHANGES = stems("delta step offset relative increment increase decrease")
-_EXAMPLES = re.compile(r"(?i)keywords:|examples?\b|e\.g\.|such as|\blike\b|[(:]")
+_EXAMPLES = re.compile(r"(?i)keywords:|examples?\b|e\.g\.|such as|\blike\b|[(:]| ['\"]")
 _FORMS = re.compile(r"YYYY|HH|\bISO\b|24.hour|(?i:\bformat\b)")
 _PIECES = re.compile(r"[,;.](?:\s|$)|\bor\b|\band\b|\botherwise\b")
 

@@ -15,21 +15,25 @@ from edgecall.runtime.wire.numbers import numbers
 
 _LEADS = listed("saying called named titled labelled labeled")
 _GRAMMAR = listed("i im ill am is are will be a an the you your me my to that")  # what retelling adds or changes
+_WISHING = listed("need want like have going")  # the "to" after them leads to no place
 _SUBJECTS = listed("someone somebody")  # in speech with no commas, they begin the next sentence
 _SIGNS = re.compile(r"[#+@&%$€£*=]|^-")  # unlike other punctuation, they change what a value means
 _CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
+_ENDING = re.compile("['’]s|[\uac00-\ud7a3]{1,2}")  # a possessive, or a Korean particle
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
 _NAME_BONUS = 0.1  # models garble names more than other words
 _MOST_COMPARED = 400  # words; a slip is not looked for in a longer text
 
 
 def support(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
-    if places := list(source.said.find(value)):
+    places, written = list(source.said.find(value)), times.is_written(value)
+    if written and (slot.formatted or not places) and (found := _moment(source, slot, value)):
+        return found
+    if places:
         places.sort(key=lambda words: (not source.is_free(words), source.distance(words.start)))
         return next(filter(None, (_copied(source, slot, value, words) for words in places[:4])), None)
-    if times.is_written(value):
-        meant = source.said.text if all(word.meant for word in source.said.words) else _meant_text(source)
-        return Support(value, _when(source)) if times.says(meant, value, source.facts) else None
+    if written:
+        return None
     parts = Utterance(value).words
     if not parts:  # such as an emoji
         return Support(value) if value.strip() and value in source.said.text else None
@@ -38,6 +42,7 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
         return found._replace(value=value) if found.value == head else found
     return (
         _coded(source, slot, value, chance)
+        or _initialled(source, value, parts, chance)
         or _dictated(source, slot, value)
         or _slipped(source, slot, value, parts, chance)
         or _rearranged(source, slot, value, parts)
@@ -61,6 +66,13 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     return Support(found[0][1], frozenset(found[0][0])) if len(found) == 1 else None
 
 
+def _moment(source: Source, slot: Slot, value: str) -> Support | None:
+    """A written date or time that the words give in any form."""
+    meant = source.said.text if all(word.meant for word in source.said.words) else _meant_text(source)
+    whole = slot.form != "date" and sum(each.timely for each in slot.siblings) < 2
+    return Support(value, _when(source)) if times.says(meant, value, source.facts, whole=whole) else None
+
+
 def _written(source: Source, slot: Slot) -> Support | None:
     """The one moment that the words give, in the argument's ISO form."""
     said, words = source.said, _when(source)
@@ -82,7 +94,7 @@ def _introduced(source: Source, slot: Slot) -> Iterator[range]:
                 yield range(at + 1, len(words))
         elif slot.key == "label" and after[0].stem in slot.names and _is_label(source, slot, at):
             yield range(at, at + 1)
-        elif word.folded in slot.introductions:
+        elif word.folded in slot.introductions and _WISHING.isdisjoint(source.said.before(at)):
             start = at + 1 + (after[0].folded in ("is", "it", "of", "the"))
             run = itertools.takewhile(lambda each: _is_plain(source, slot, each), range(start, min(at + 8, len(words))))
             if (found := list(run)) and (found[-1] + 1 == len(words) or _ends_name(source, found[-1] + 1)):
@@ -128,7 +140,7 @@ def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | N
         words = words[1:]
     while words and words[-1] in source.taken:
         words = words[:-1]
-    if not words or not source.is_free(words) or not suits(said, slot, words):
+    if not words or not source.is_free(words) or not suits(said, slot, words) or _is_a_piece(source, slot, words):
         return None
     if slot.form and not times.is_written(text := said.spelling(words)):
         if iso := times.written(text, slot.form, source.facts):
@@ -137,6 +149,12 @@ def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | N
             return None
     faithful = words == found and all(sign in said.text for sign in _SIGNS.findall(value))
     return Support(value if faithful else said.spelling(words), frozenset(words))
+
+
+def _is_a_piece(source: Source, slot: Slot, words: range) -> bool:
+    """As "hour" is of "an hour and a half", where a name or a code is wanted."""
+    measures = (each.words for each in source.amounts if each.unit and each.words != words)
+    return (slot.coded or slot.definite or bool(slot.introductions)) and any({*words} <= {*each} for each in measures)
 
 
 def _whole_phrase(source: Source, slot: Slot, words: range) -> range:
@@ -148,9 +166,16 @@ def _whole_phrase(source: Source, slot: Slot, words: range) -> range:
             break
         stop += 1
     modified = start > 1 and said[start - 2].folded in ("the", "my") and _is_plain(source, slot, start - 1)
-    if modified and not slot.prose and said[start - 1].folded not in VAGUE and said[start].text.islower():
+    plain = re.fullmatch("[a-z ]+", source.said.spelling(words)) and not said[start].quote
+    if (
+        modified
+        and plain
+        and said[start - 1].clause == said[start].clause
+        and not slot.prose
+        and said[start - 1].folded not in VAGUE
+    ):
         start -= 1  # "the master bedroom"
-    if slot.listed and not any(each.numeric for each in slot.siblings):
+    if slot.listed and not any(each.numeric or each.item.numeric for each in slot.siblings):
         counts = (each.words for each in source.amounts if each.words.stop == start and not each.implied)
         start = next((count.start for count in counts if source.is_free(count)), start)
     return range(start, stop)
@@ -181,6 +206,15 @@ def _coded(source: Source, slot: Slot, value: str, chance: float) -> Support | N
     return None
 
 
+def _initialled(source: Source, value: str, parts: list[Word], chance: float) -> Support | None:
+    """A name for its initials, as "Los Angeles" for LA."""
+    if len(parts) < 2 or chance < SURE or not value.istitle():
+        return None
+    initials = "".join(part.folded[0] for part in parts)
+    at = source.nearest(at for at, word in source.free_words() if word.folded == initials and not word.filler)
+    return None if at is None else Support(value, frozenset([at]))
+
+
 def _dictated(source: Source, slot: Slot, value: str) -> Support | None:
     """A code that is read out, as "b nine four" for B94. It is the whole of what is read out, less a leading "a"."""
     if not (value.isalnum() and re.search(r"\d", value)) or slot.prose or slot.timely:
@@ -209,11 +243,15 @@ def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: 
             matcher.set_seq1(given := " ".join(said.words[at].folded for at in words))
             rooted = size == 1 and len(given) >= 5 and given[:5] == wanted[:5]
             named = _NAME_BONUS * (words.start > 0 and said.words[words.start].text.istitle())
-            if source.is_free(words) and (rooted or matcher.quick_ratio() + named >= best):
+            dangling = size > 1 and said.words[words[-1]].filler and not parts[-1].filler
+            if source.is_free(words) and not dangling and (rooted or matcher.quick_ratio() + named >= best):
                 alike = max(matcher.ratio() + named, _ALIKE * rooted)
                 best, place = (alike, words) if alike >= best else (best, place)
     if not place or not (found := _copied(source, slot, said.spelling(place), place)):
         return None
+    ending, common = found.value.casefold().removeprefix(value.casefold()), said.words[place[-1]].text.islower()
+    if _ENDING.fullmatch(ending) or (ending == "s" and common and not (slot.prose or slot.listed)):
+        return found._replace(value=value)
     mended = chance >= SURE and best >= 0.9 and len(parts) == 1 and value.isalpha() and not value.isupper()
     personal = said.words[place.start].text.istitle() and not slot.located  # Dana is not Dan, nor Jon John
     return found._replace(value=value) if mended and not personal else found

@@ -1,5 +1,6 @@
 """Evidence for a value of any type."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,7 @@ def support(source: Source, slot: Slot, value: Any, chance: float) -> Support | 
         found = quantities.support(source, slot, value) or _learnt(source, slot, value)
     elif value in slot.shape.enum and isinstance(value, str):
         found = choices.support(source, slot, value, chance) or _learnt(source, slot, value)
+        found = found or _retyped(source, slot, value, chance)
     elif isinstance(value, str):
         found = texts.support(source, slot, value, chance)
     else:
@@ -59,6 +61,16 @@ def in_order(slot: Slot, values: Mapping[str, Any], chances: Mapping[str, float]
         return 0 if first else kind, not name, -chances.get(key, 1), member.prose
 
     return sorted(values, key=rank)
+
+
+def _retyped(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
+    """A choice that is a boolean or a count in quotation marks."""
+    found = None
+    if value.lower() in ("true", "false"):
+        found = choices.boolean(source, slot, value.lower() == "true", chance)
+    elif re.fullmatch("[0-9]{1,9}", value):
+        found = quantities.support(source, slot, int(value))
+    return found and found._replace(value=value)
 
 
 def _learnt(source: Source, slot: Slot, value: Any) -> Support | None:

@@ -106,7 +106,7 @@ class Checked:
         """Whether it is the same call, or only a part of it that came from the same words."""
         if validation.identity(self.tool, self.call) == validation.identity(other.tool, other.call):
             return True
-        part = self.tool is other.tool and self._arguments.items() <= other._arguments.items()
+        part = other._has_room_for(self) and self._arguments.keys() <= other._arguments.keys()
         return part and bool(self.words) and self.words <= other.words
 
     def vouch(self) -> None:
@@ -115,9 +115,7 @@ class Checked:
 
     def absorb(self, other: Checked) -> bool:
         """Takes in a call that is only the other half of this one."""
-        spoken = {key: value for key, value in other._proposed.arguments.items() if self._is_spoken(key, value)}
-        clash = any(self._arguments.get(key, value) != value for key, value in (spoken | other._arguments).items())
-        if other.tool is not self.tool or clash or other.objections or self._arguments == other._arguments:
+        if not self._has_room_for(other) or other.objections or self._arguments == other._arguments:
             return False
         self._arguments |= other._arguments
         self.words |= other.words
@@ -132,6 +130,7 @@ class Checked:
             and source.is_near(amount.words.start)
             and not (amount.value in (1, calls) and not amount.unit)
             and source.said.words[amount.words.start].folded != "a"  # "for a second"
+            and source.said.words[amount.words.start].stem not in self._slot.about  # "between two points"
             and not (amount.implied or quantities.counts_other(source, self._slot, amount))
             and not quantities.is_left_behind(source, amount)
             for amount in source.amounts
@@ -149,10 +148,17 @@ class Checked:
         if slot.free_text or (slot.shape.items and slot.item.free_text):
             self.copied |= found.words
 
+    def _has_room_for(self, other: Checked) -> bool:
+        """Whether a call is to the same tool, and has no other value of the user's for any of these arguments."""
+        if other.tool is not self.tool:
+            return False
+        spoken = {key: value for key, value in other._proposed.arguments.items() if self._is_spoken(key, value)}
+        return all(self._arguments.get(key, value) == value for key, value in (spoken | other._arguments).items())
+
     def _is_spoken(self, key: str, value: Any) -> bool:
-        """Whether the request has a text that could be a value, wherever it stands."""
+        """Whether the request has a text, outside this call's words, that could be a value."""
         said = self.source.said
-        places = said.find(value) if isinstance(value, str) else ()
+        places = filter(self.words.isdisjoint, said.find(value) if isinstance(value, str) else ())
         return any(not fit.is_empty(self._slot.member(key), said.words[each.start : each.stop]) for each in places)
 
     def _is_denied(self, slot: Slot, value: Any, chance: float) -> bool:

@@ -29,7 +29,7 @@ _WRITTEN = re.compile(
     re.I,
 )
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
-_ISO = re.compile(r"(\d{4})[-/年](\d\d?)[-/月](\d\d?)")
+_ISO = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)")
 _NAMED = re.compile(
     rf"\b(?:(\d\d?)(?:st|nd|rd|th)?(?: of)? ({_MONTH})|({_MONTH})\.? (?:the )?(\d\d?)(?:st|nd|rd|th)?)\b", re.I
 )
@@ -46,18 +46,22 @@ def is_timely(text: str, *, of_day: bool = False) -> bool:
 
 def spans(text: str) -> list[tuple[int, int]]:
     """Where a text gives times and dates."""
-    return [match.span() for pattern in (WHEN, _ISO, _NAMED, _SLASHED, _YEAR, _IN) for match in pattern.finditer(text)]
+    patterns = (WHEN, _ISO, _NAMED, _SLASHED, _YEAR) if _days(text) else (WHEN, _YEAR, _IN)  # "3 days from May 2" lasts
+    return [match.span() for pattern in patterns for match in pattern.finditer(text)]
 
 
 def is_written(value: str) -> bool:
     return bool(value.strip() and (_WRITTEN.fullmatch(value) or _YEAR_LAST.match(value)))
 
 
-def says(text: str, value: str, facts: str) -> bool:
-    """Whether `text` gives the date and the time that `value` spells. `facts` may tell today's date."""
+def says(text: str, value: str, facts: str, *, whole: bool) -> bool:
+    """Whether `text` gives the date and the time that `value` spells. `facts` may tell today's date.
+
+    If `whole`, a date alone will not do for a text that has a time too.
+    """
     if other := _YEAR_LAST.match(value):  # the day may stand before the month or after it
         orders = (r"\3-\1-\2", r"\3-\2-\1")
-        return any(says(text, other.expand(order) + value[other.end() :], facts) for order in orders)
+        return any(says(text, other.expand(order) + value[other.end() :], facts, whole=whole) for order in orders)
     if not (parts := _WRITTEN.fullmatch(value)):
         return False
     text, hour, minute = text.lower(), int(parts["hour"] or 0), int(parts["minute"] or 0)
@@ -69,7 +73,8 @@ def says(text: str, value: str, facts: str) -> bool:
         day = date(int(parts["year"]), int(parts["month"]), int(parts["day"]))
     except ValueError:
         return False
-    return _says_date(text, day, _today(facts), timed) and (timed or (hour == minute == 0 and not WHEN.search(text)))
+    untimed = hour == minute == 0 and not (WHEN.search(text) and (whole or parts["hour"]))
+    return _says_date(text, day, _today(facts), timed) and (timed or untimed)
 
 
 def moments(text: str) -> list[tuple[int, int]]:

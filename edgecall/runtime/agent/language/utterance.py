@@ -59,9 +59,8 @@ _PATTERNS: list[tuple[Mood, str]] = [
 _MOODS = [(mood, re.compile(pattern)) for mood, pattern in _PATTERNS]
 # A negation that commas have cut off from its verb: "do not, ever, unlock it".
 _LEFT_HANGING = re.compile(r"\b(?:dont|do not|never) (?:ever|(?:under|in|for|on) any \w+|i repeat) $")
-_NOT_THIS = re.compile(
-    r"\b(?:not|non|without|with no|other than|apart from) (?:(?:the|a|an|any|in|to|for|at|my) ){0,2}(?P<at>\w+) "
-)
+_SMALL = "the|an?|any|in|too?|for|at|my|so|very"
+_NOT_THIS = re.compile(rf"\b(?:not|non|without|with no|other than|apart from) (?:(?:{_SMALL}) ){{0,2}}(?P<at>\w+) ")
 _EVERY = frozenset(["all", "any", "anyone", "anything", "every", "everyone", "everything"])
 _TAKING_BACK = re.compile(
     r"\b(?:actually(?: make (?:that|it))?|no wait|wait no|i meant?|make that|or rather|scratch that|correction) "
