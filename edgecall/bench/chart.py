@@ -41,14 +41,15 @@ def _panels(report: Data) -> Iterator[Row]:
         yield compared("Call, p95, ms", calls["engines"], "p95_ms")
         yield Row(f"Right actions of {calls['possible']}", calls["engines"], "right")
         yield Row("Wrong actions", calls["engines"], "wrong")
-        yield compared("Call and answer, median, ms", calls["engines"], "cycle_median_ms")
-        yield compared("Peak RSS, MB", calls["engines"], "peak_rss_mb")
     if "start" in report:
         yield Row("First start to the first call, s", report["start"], "first_seconds", "first_ratio", 2)
         yield Row("Restart to the first call, s", report["start"], "restart_seconds", "restart_ratio", 2)
     for depth, engines in list(report.get("speed", {}).items())[-2:]:
         yield rate(f"Prefill of {int(depth):,}, tokens/s", engines, "prefill")
         yield rate(f"Decode after {int(depth):,}, tokens/s", engines, "decode")
+    if calls:  # last, so that the panels above stand in pairs
+        yield compared("Peak RSS, MB", calls["engines"], "peak_rss_mb")
+        yield compared("Call and answer, median, ms", calls["engines"], "cycle_median_ms")
     for count, engines in report.get("threads", {}).items():
         yield rate(f"Threads: {count}, prefill, tokens/s", engines, "prefill")
         yield rate(f"Threads: {count}, decode, tokens/s", engines, "decode")

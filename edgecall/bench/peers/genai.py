@@ -20,6 +20,8 @@ class Runtime(Peer):
         super().__init__()
         decoder: dict[str, Any] = {"session_options": {"intra_op_num_threads": threads}}
         window = json.loads(Path(model, "genai_config.json").read_bytes())["model"]["decoder"].get("sliding_window")
+        if window:
+            context = max(context, window["window_size"])  # it refuses a cache that is smaller
         if window and rewinds:
             decoder["sliding_window"] = window | {"cache_slack": context}
         config = og.Config(model)
