@@ -31,6 +31,7 @@ def get_current_weather(location: str, unit: Literal["celsius", "fahrenheit"] = 
     return {"temperature": 15 if unit == "celsius" else 59, "unit": unit, "weather": "sunny"}
 
 
+@edgecall.tool(reply="The light in the {room} is {light}.")
 def set_light(room: str, on: bool) -> dict[str, Any]:
     """Turns the light in a room on or off.
 

@@ -207,7 +207,6 @@ def test_the_demo_exports_once_and_names_its_model(script, monkeypatch, tmp_path
         calls[0],
         "Sunny.",
         calls[1],
-        "On.",
         call("roll_die", sides=20),
         "Rolled.",
         format="chatml" if gated else "native",

@@ -185,7 +185,8 @@ def test_the_shipped_training_rows_are_none_of_the_test_rows():
         return {example.wording for example in gather(cases, TOOLS, "")}
 
     trained = wordings(*read_cases(DATA / "train.jsonl"), *read_cases(DATA / "rehearsal.jsonl"))
-    assert trained.isdisjoint(wordings(*read_cases(DATA / "test.jsonl"), *builtin("tools40").cases))
+    tests = (*read_cases(DATA / "test.jsonl"), *read_cases(DATA / "unseen.jsonl"), *builtin("tools40").cases)
+    assert trained.isdisjoint(wordings(*tests))
 
 
 def test_the_command_needs_something_to_train_on(tmp_path):
