@@ -26,7 +26,8 @@ import edgecall
 from edgecall.bench.cases import builtin
 
 ROUNDS = 10
-GROWTH_MB, GROWTH_HANDLES = 10, 4  # allowed over the second half of the run
+# How far the second half's peak may pass the first's. Caches that have a limit are still filling then.
+GROWTH_MB, GROWTH_HANDLES = 20, 4
 # How often each method of `Mix` is drawn. A whole chat counts as one request.
 SHARES = {"plan": 45, "run": 12, "force": 6, "dialogue": 4, "chain": 3, "generate": 6, "cancel": 4, "refuse": 12}
 NEW_SHARES = SHARES | {"new_agent": 8, "long_chat": 8}
@@ -177,11 +178,13 @@ def main(bundle: str, requests: str = "10000") -> bool:
         rounds.append(each)
         print("{:8,}{:10.1f}{:16,}{:20}{:13.1f}{:10.1f}".format(*each) + f"{len(each.changed):18}", flush=True)
     changed = [line for each in rounds for line in each.changed]
-    middle, last = rounds[ROUNDS // 2 - 1], rounds[-1]
-    growth, slowing = last.rss_mb - middle.rss_mb, last.median_ms / middle.median_ms - 1
-    passed = not changed and growth <= GROWTH_MB and last.handles <= middle.handles + GROWTH_HANDLES
+    halves = rounds[: ROUNDS // 2], rounds[ROUNDS // 2 :]
+    rss = [max(each.rss_mb for each in half) for half in halves]
+    handles = [max(each.handles for each in half) for half in halves]
+    latency = [median(each.median_ms for each in half) for half in halves]
+    passed = not changed and rss[1] - rss[0] <= GROWTH_MB and handles[1] - handles[0] <= GROWTH_HANDLES
     print(*changed[:5], f"{'PASSED' if passed else 'FAILED'}. Changed replies: {len(changed)}.", sep="\n")
-    print(f"Over the second half, RSS moved by {growth:+.1f} MB, and the median latency by {slowing:+.0%}.")
+    print("First and second half: RSS up to {:.0f} and {:.0f} MB, median {:.0f} and {:.0f} ms.".format(*rss, *latency))
     return passed
 
 

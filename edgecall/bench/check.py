@@ -7,13 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 from jsonschema import Draft202012Validator
 
-from edgecall.runtime.agent import limits
 from edgecall.runtime.agent.catalogue import grouped, likeness
 from edgecall.runtime.agent.naming import Naming
-from edgecall.runtime.agent.tools import Tool
+from edgecall.runtime.agent.tools import Tool, check_together
 from edgecall.runtime.agent.validation import FORMATS
 from edgecall.runtime.contract import Decoder
-from edgecall.runtime.errors import Error
 from edgecall.runtime.wire.formats import TRIGGER, format_for
 from edgecall.runtime.wire.records import Declaration, Message
 from edgecall.runtime.wire.relevance import Relevance
@@ -36,10 +34,9 @@ class Finding(NamedTuple):
 
 def check(tools: Sequence[Tool], model: Decoder | None = None) -> dict[str, Any]:
     """The findings and the cost in tokens, as JSON data. Without a model, the cost is an estimate for FunctionGemma."""
-    if len(tools) > limits.TOOLS:
-        raise Error(f"There are {len(tools):,} tools, and an agent takes {limits.TOOLS}. Split them among files.")
+    check_together(tools)
     declarations = [tool.declaration for tool in tools]
-    format_for("gemma", True).grammar(declarations)  # refuses a bad schema or a repeated name
+    format_for("gemma", True).grammar(declarations)  # refuses a repeated name
     findings = [*(finding for tool in tools for finding in _faults(tool)), *_confusions(tools)]
     total = _tokens(declarations, model)
     shown = ([each for each in declarations if each.name in group] for group in grouped(Naming(tools).weights))
@@ -64,7 +61,6 @@ def _tokens(declarations: Sequence[Declaration], model: Decoder | None) -> int:
 
 
 def _faults(tool: Tool) -> Iterator[Finding]:
-    tool.check_wording()
     if not (tool.description or (tool.signature.description if tool.signature else "")).strip():
         yield Finding("warning", tool.name, "It has no description. Say what it does, in the words that users use.")
     for where, shape in _parts(tool.name, tool.declaration.shape):
