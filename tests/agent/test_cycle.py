@@ -353,3 +353,14 @@ print(slow())
         [sys.executable, "-c", program], cwd=Path(__file__).parents[1], capture_output=True, text=True
     )
     assert done.stdout.strip() == "[] ['jsonschema']", done.stderr
+
+
+def test_calls_that_go_round_in_a_loop_are_cut_off():
+    def tokens(text):
+        model = Scripted(call("note", text=text), repeat=True)
+        reply = Agent(model, [{"name": "note", "parameters": {"properties": {"text": {}}}}], guards=False).plan("Note")
+        return reply.kind, reply.usage.output_tokens
+
+    kind, count = tokens("I cannot help with that. " * 100)
+    assert kind == "declined" and count < 200
+    assert tokens(" ".join(map(str, range(600))))[0] == "call"

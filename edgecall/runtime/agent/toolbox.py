@@ -19,6 +19,7 @@ from edgecall.runtime.wire.records import FACTS, CallSpans, Declaration, Message
 OnText = Callable[[str], None] | None
 
 _ROOM_TO_WRITE = 256  # tokens of the context that old turns may not take
+_CALL_BYTES = 512  # that calls may have however short the request is
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,8 @@ class Toolbox:
                 output += token.piece
                 if least and b"{" not in output and not self._is_promising(output, tokens, least):
                     break
+                if self._is_looping(output, rest):
+                    break
                 if on_text and len(prose := self._prose(output)) > sent:
                     on_text(prose[sent:])
                     sent = len(prose)
@@ -152,6 +155,11 @@ class Toolbox:
     def _is_promising(self, output: bytes, tokens: Sequence[Token], least: float) -> bool:
         calling = output[:1] == self._format.syntax.call_open[:1]
         return calling and math.prod(token.probability for token in tokens) >= least
+
+    def _is_looping(self, output: bytes, asked: bytes) -> bool:
+        """Whether calls have far outgrown what was asked, and repeat themselves. They would go on for many seconds."""
+        outgrown = len(output) > _CALL_BYTES + 4 * len(asked) and self._format.syntax.call_open in output
+        return outgrown and output.count(output[-32:]) >= 4
 
     def _opening(self, name: str) -> bytes:
         """A call up to its first required key, which spares a model that was not trained for calls from guessing."""
