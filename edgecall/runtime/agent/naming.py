@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from edgecall.runtime.agent.evidence.slots import arguments_of
@@ -119,11 +118,10 @@ class Naming:
         return tool in self._writers
 
 
-@lru_cache(1024)
 def reads(tool: Tool) -> bool | None:
     """True if a tool's verb says that it only looks something up, False if it acts, and None if neither."""
     first, *others = spoken(tool.name).split() or [""]
-    for word in map(stem, [first, *tool.declaration.description.split()[:1], *others]):
+    for word in map(stem, [first, *tool.declaration.description.split(maxsplit=1)[:1], *others]):
         if word in READING_VERBS or word in ACTING_VERBS:
             return word in READING_VERBS
     return None
