@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from edgecall.cli import eval as shared
-from edgecall.cli import options, terminal
+from edgecall.cli import measuring, options, terminal
 from edgecall.runtime.errors import Error
 
 
@@ -34,10 +33,10 @@ def _list[F: Callable[..., object]](
 @click.option("--peers", default="peers", envvar="EDGECALL_PEERS", show_envvar=True, help="The folder of the peers.")
 @click.option("--rounds", type=click.IntRange(min=1), metavar="N", help="Repeats of each prefill and start; else 5.")
 @_list("--depths", callback=_numbers, help="Tokens to prefill and then decode after. By default, 32,512,1000.")
-@shared.guards
-@shared.limit
-@shared.plot
-@shared.as_json
+@measuring.guards
+@measuring.limit
+@measuring.plot
+@options.as_json
 def command(bundle: Path, cases: str, tools: Path | None, plot: Path | None, as_json: bool, **given: Any) -> None:
     """Measure BUNDLE's speed, memory and accuracy on this device.
 
@@ -50,9 +49,9 @@ def command(bundle: Path, cases: str, tools: Path | None, plot: Path | None, as_
     settings = Settings(**{name: value for name, value in given.items() if value not in (None, [])})
     if plot and is_emulator(settings.provider):
         raise Error("An emulated NPU gives no speed to draw. Leave --plot out.")
-    shared.check_outputs(plot)
+    measuring.check_outputs(plot)
     try:
-        report = benchmark(bundle, settings, shared.read_workload(cases, tools), _status)
+        report = benchmark(bundle, settings, measuring.read_workload(cases, tools), _status)
     finally:
         _status("")
     click.echo(terminal.inert("\n".join(lines(report))), err=as_json)

@@ -14,7 +14,7 @@ from edgecall.runtime.errors import Error
 @click.argument("tools", type=options.PATH)
 @click.option("--bundle", type=options.PATH, metavar="BUNDLE", help="Count tokens exactly, as this bundle does.")
 @click.option("--strict", is_flag=True, help="Exit with 1 if there is a warning.")
-@click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
+@options.as_json
 def command(tools: Path, bundle: Path | None, strict: bool, as_json: bool) -> None:
     """Find what in TOOLS will mislead the model or go unchecked.
 

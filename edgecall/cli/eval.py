@@ -4,33 +4,17 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecall.cli import options, terminal
-from edgecall.runtime.errors import Error, needs_extra
+from edgecall.cli import measuring, options, terminal
+from edgecall.runtime.errors import Error
 
 if TYPE_CHECKING:
-    from edgecall.bench.cases import Case, Workload
     from edgecall.bench.eval.runner import Outcome
-    from edgecall.runtime.contract import Decoder
-
-_FILE = click.Path(path_type=Path, dir_okay=False)
-
-# These are `edgecall bench`'s too.
-guards = click.option("--guards/--no-guards", default=True, help="Whether the agent's guards are on.")
-limit = click.option(
-    "--limit",
-    "--sample",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Only this many cases, the same ones each time.",
-)
-plot = click.option("--plot", type=_FILE, help="Draw a chart to this .png, .svg or .pdf file.")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 
 
 def _amount(context: click.Context, parameter: click.Parameter, value: str | None) -> str | None:
@@ -50,14 +34,14 @@ def _cost(context: click.Context, parameter: click.Parameter, value: float) -> f
 @click.argument("cases")
 @click.option("--against", type=options.PATH, metavar="BUNDLE", help="A second bundle, to compare with the first.")
 @options.threshold
-@guards
-@limit
+@measuring.guards
+@measuring.limit
 @click.option("--wrong-cost", default=1.0, callback=_cost, metavar="X", help="A wrong action's cost in missed ones.")
-@click.option("--failures", type=_FILE, help="Write the failed cases to this new JSON Lines file.")
+@click.option("--failures", type=measuring.FILE, help="Write the failed cases to this new JSON Lines file.")
 @click.option("--min-right", callback=_amount, metavar="N|P%", help="Fail with fewer right actions.")
 @click.option("--max-wrong", callback=_amount, metavar="N|P%", help="Fail with more wrong actions.")
-@plot
-@as_json
+@measuring.plot
+@options.as_json
 def command(
     bundle: Path,
     against: Path | None,
@@ -78,7 +62,7 @@ def command(
 
     if failures and os.path.lexists(failures):
         raise Error(f"{failures} exists, and may hold your corrections. Remove it, or give --failures another name.")
-    check_outputs(plot, failures)
+    measuring.check_outputs(plot, failures)
     bundles = [bundle, against] if against else [bundle]
     found = _evaluate(bundles, **setup)
     runs = [{"bundle": str(path), **summarize(each, wrong_cost)} for path, each in zip(bundles, found, strict=True)]
@@ -95,51 +79,17 @@ def command(
     _check_floors(runs[0]["total"], min_right, max_wrong)
 
 
-def read_workload(cases: str, tools: Path | None) -> Workload:
-    """A file of cases or a built-in workload, with labels that its tools can meet."""
-    from edgecall.bench.cases import WORKLOADS, Workload, builtin, read_cases
-    from edgecall.bench.eval.runner import check_labels
-
-    offered, chosen = builtin(cases) if cases in WORKLOADS and not Path(cases).is_file() else ([], read_cases(cases))
-    with contextlib.redirect_stdout(sys.stderr):  # a file of tools may print as it loads
-        offered = options.named_tools(tools) if tools else offered
-    check_labels(chosen, offered)
-    return Workload(offered, chosen)
-
-
-def check_outputs(plot: Path | None, other: Path | None = None) -> None:
-    """Refuses before the long run what would fail after it."""
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise Error(f"Cannot draw to {plot}. End its name in .png, .svg or .pdf.")
-    if plot:
-        with needs_extra("bench"):
-            import matplotlib  # noqa: F401
-    for path in (plot, other):
-        if path and not os.access(path.parent, os.W_OK):
-            raise Error(f"Cannot write {path}. Choose a folder that exists and is writable.")
-
-
-def outcomes(model: Decoder, cases: Sequence[Case], tools: Iterable[Any] = (), **settings: Any) -> list[Outcome]:
-    """With a progress bar on a terminal."""
-    from edgecall.bench.eval.runner import evaluate
-
-    stream = evaluate(model, cases, tools, **settings)
-    if not sys.stderr.isatty():
-        return list(stream)
-    with click.progressbar(stream, len(cases), file=sys.stderr, show_pos=True) as progress:
-        return list(progress)
-
-
 def _evaluate(
     bundles: Iterable[Path], cases: str, tools: Path | None, limit: int | None, threads: int | None, **settings: Any
 ) -> list[list[Outcome]]:
     from edgecall.bench.cases import sample
 
-    offered, chosen = read_workload(cases, tools)
+    offered, chosen = measuring.read_workload(cases, tools)
+    chosen = sample(chosen, limit)
     provider = settings.pop("provider")  # for the first bundle; another runs where it was made to
     models = [options.load(bundle, threads, None if at else provider) for at, bundle in enumerate(bundles)]
     with contextlib.redirect_stdout(sys.stderr):  # so may a tool's validators
-        return [outcomes(model, sample(chosen, limit), offered, **options.given(settings)) for model in models]
+        return [measuring.outcomes(model, chosen, offered, **options.given(settings)) for model in models]
 
 
 def _check_floors(total: dict[str, Any], min_right: str | None, max_wrong: str | None) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecall.cli import options as shared
+from edgecall.cli import options
 from edgecall.runtime.errors import Error, needs_extra
 
 if TYPE_CHECKING:
@@ -17,23 +17,23 @@ if TYPE_CHECKING:
 
 @click.command("export")
 @click.argument("source")
-@click.option("-o", "--output", required=True, type=shared.PATH, help="The bundle's folder.")
+@click.option("-o", "--output", required=True, type=options.PATH, help="The bundle's folder.")
 @click.option("--precision", type=click.Choice(["int8", "int4", "fp32"]), default="int8", help="By default, int8.")
 @click.option("--target", type=click.Choice(["cpu", "qnn"]), default="cpu", help="qnn compiles for a Qualcomm NPU.")
 @click.option("--soc", metavar="NAME", help="For qnn, the chip: SM8650 (Snapdragon 8 Gen 3), SM8750 or QCS6490.")
 @click.option("--context", type=int, metavar="N", help="For qnn, the most tokens in a conversation. By default, 2048.")
-@click.option("--adapter", type=shared.PATH, help="A PEFT LoRA folder to merge.")
-@click.option("--calibrate", type=shared.PATH, help="Your labelled requests, as `edgecall eval` reads.")
-@shared.tools
-def command(source: str, output: Path, calibrate: Path | None, tools: Path | None, **options: Any) -> None:
+@click.option("--adapter", type=options.PATH, help="A PEFT LoRA folder to merge.")
+@click.option("--calibrate", type=options.PATH, help="Your labelled requests, as `edgecall eval` reads.")
+@options.tools
+def command(source: str, output: Path, calibrate: Path | None, tools: Path | None, **settings: Any) -> None:
     """Turn a checkpoint into a bundle for the device.
 
     SOURCE is a hub name, such as google/functiongemma-270m-it, or a folder.
     """
     if tools and not calibrate:
         raise Error("--tools serves only to calibrate. Give requests for those tools with --calibrate FILE.")
-    options["npu"] = _npu(*map(options.pop, ("target", "soc", "context")))
-    run_export(source, output, calibrate=_conversations(calibrate, tools) if calibrate else (), **options)
+    settings["npu"] = _npu(*map(settings.pop, ("target", "soc", "context")))
+    run_export(source, output, calibrate=_conversations(calibrate, tools) if calibrate else (), **settings)
 
 
 def _npu(target: str, soc: str | None, context: int | None) -> Npu | None:
@@ -71,12 +71,12 @@ def _conversations(cases: Path, tools: Path | None) -> list[Conversation]:
     return conversations
 
 
-def run_export(source: str, output: Path, **options: Any) -> None:
+def run_export(source: str, output: Path, **settings: Any) -> None:
     """Exports with progress on the terminal, then prints the report."""
     with needs_extra("export"):
         from edgecall.export.bundle import export
     with _steps() as progress:
-        manifest = export(source, output, progress=progress, **options)
+        manifest = export(source, output, progress=progress, **settings)
     click.echo(f"Wrote {output}: {manifest.source} at {manifest.precision}, {manifest.size / 1e6:,.0f} MB")
     if manifest.soc:
         click.echo(f"Compiled for the {manifest.soc}, with a context of {manifest.geometry.context:,} tokens")

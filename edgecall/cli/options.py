@@ -14,6 +14,7 @@ bundle = click.argument("bundle", type=PATH)
 tools = click.option("--tools", type=PATH, metavar="FILE", help="Functions (.py) or declarations (.json, .jsonl).")
 mcp = click.option("--mcp", type=PATH, metavar="FILE", help="An mcpServers file, whose tools are added.")
 instructions = click.option("--instructions", default="", show_default=False, help="System text for the model.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the report as one JSON object.")
 threshold = click.option(
     "--threshold", type=click.FloatRange(0, 1), metavar="P", help="Decline calls below this confidence."
 )

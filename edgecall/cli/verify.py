@@ -9,8 +9,8 @@ import click
 
 import edgecall
 from edgecall.cli import options
-from edgecall.cli.eval import outcomes
 from edgecall.cli.export import run_export
+from edgecall.cli.measuring import outcomes
 from edgecall.cli.terminal import inert
 from edgecall.runtime.errors import Error, needs_extra
 
