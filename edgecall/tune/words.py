@@ -55,14 +55,15 @@ def _weighed(rows: Sequence[tuple[dict[str, str], Iterable[str]]], least: float)
 
 
 def _wording(example: Example) -> dict[str, str]:
-    """By their stems, the request's words other than its values, names and numbers, which may be private."""
+    """By their stems, the request's words other than its values, names, addresses and numbers, which may be private."""
     given = " ".join(str(value) for call in example.calls for _, value in leaves(call.arguments))
     stems = {word.stem for word in Utterance(given).words}
+    said = Utterance(example.messages[0].content)
     return {
         word.stem: word.folded
-        for word in Utterance(example.messages[0].content).words
+        for at, word in enumerate(said.words)
         if word.meant and word.folded.isalpha() and not any(map(str.isupper, word.text[not word.start :]))
-        if not (word.filler or word.quote or word.stem in stems or any(numbers(word.folded)))
+        if not (word.filler or word.quote or word.stem in stems or at in said.literals or any(numbers(word.folded)))
     }
 
 

@@ -27,8 +27,7 @@ _BEFORE_A_TIME = listed("half quarter next early late around on")
 
 def suits(said: Utterance, slot: Slot, words: range) -> bool:
     inside, text = said.words[words.start : words.stop], said.spelling(words)
-    before = said.words[words.start - 1].folded if words.start else ""
-    if is_empty(slot, inside) or (slot.direction and before in ("from", "to") and before != slot.direction):
+    if is_empty(slot, inside) or not goes_its_way(said, slot, words):
         return False
     if inside[0].quote:
         return True
@@ -43,6 +42,12 @@ def suits(said: Utterance, slot: Slot, words: range) -> bool:
     if times.WHEN.fullmatch(text) or (not words.start and inside[0].folded in ("i", "im")):
         return False
     return not text.islower() or said.foreign or _is_in_place(said, slot, words)
+
+
+def goes_its_way(said: Utterance, slot: Slot, words: range) -> bool:
+    """Whether words suit an argument's direction: "to my savings" is no origin."""
+    lead = next((word for word in reversed(said.before(words.start, 2)) if word not in ARTICLES), "")
+    return not slot.direction or {"from": "from", "to": "to", "into": "to"}.get(lead, slot.direction) == slot.direction
 
 
 def is_empty(slot: Slot, words: Sequence[Word], *, strict: bool = True) -> bool:
@@ -122,6 +127,5 @@ def _is_in_place(said: Utterance, slot: Slot, words: range) -> bool:
     if describes or not _PLACING.isdisjoint([*earlier, first.folded]) or earlier[1] in ARTICLES:
         return True
     follows = bool(before) and (not before[-1].filler or before[-1].folded in ("tell", "let"))  # "weather nairobi"
-    return (follows and not last.folded.endswith("ing") and last.folded not in _PARTICLES) or len(said.words) == len(
-        words
-    )
+    alone = len(words) == len(said.words)
+    return alone or (follows and not last.folded.endswith("ing") and last.folded not in _PARTICLES)

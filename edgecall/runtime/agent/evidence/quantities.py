@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.language import times
-from edgecall.runtime.agent.language.amounts import CLOCK, UNITS, Amount
-from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing, listed
+from edgecall.runtime.agent.language.amounts import CLOCK, UNITS, Amount, Unit
+from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing, listed, synonyms
 from edgecall.runtime.wire.numbers import numbers
 from edgecall.runtime.wire.schema import NO_DEFAULT
 
 _SHIFTING = listed("raise increase lower decrease reduce")
-_LOWERING = listed("below loss lost down back less left lower decrease reduce")
+_LOWERING = listed("below loss lost down back rewind less left lower decrease reduce")
 _COMPARING = listed("warmer cooler colder hotter louder quieter brighter higher lower faster slower")
 _STATING = re.compile(r"\b(?:(?:is|its|was) (?:\w+ )?(?:at|on)|(?:is|its) set to|reads|shows)$")
 _CLOCK_KEYS = ("hour", "minute")
@@ -34,7 +34,7 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
     given = [
         amount
         for amount in (*amounts, *_run_together(source, amounts))
-        if any(math.isclose(value, each) for each in _readings(amount, slot) + _below_zero(source, amount))
+        if any(math.isclose(value, each) for each in _readings(amount, slot) + _below_zero(source, slot, amount))
         and (not amount.implied or value != 1 or _counts(source, slot, amount))
     ]
     spelled = [amount for amount in amounts if not amount.implied]
@@ -48,6 +48,15 @@ def support(source: Source, slot: Slot, value: float) -> Support | None:
     cues = _cues(slot, value)
     if (at := source.nearest(at for at, word in source.free_words() if word.stem in cues)) is not None:
         return Support(value, frozenset([at]))
+    return None
+
+
+def in_unit(source: Source, value: object, unit: Unit) -> Support | None:
+    """The amount that is `value` of a unit, as "half an hour" is 30 minutes."""
+    for amount in source.amounts:
+        alike = amount.unit and amount.unit.measure == unit.measure and amount.in_unit(unit) == value
+        if alike and unit.measure not in ("money", "heat") and source.is_free(amount.words):  # those are of many kinds
+            return Support(value, frozenset(amount.words))
     return None
 
 
@@ -73,6 +82,7 @@ def candidates(source: Source, slot: Slot, *, implied: bool = False) -> list[Amo
         if source.is_free(_without_unit(source, amount))
         and (implied or not amount.implied)
         and _suits(amount, slot)
+        and not _counts_a_sibling(source, slot, amount)
         and not (_is_a_change(source, slot, amount) or _is_on_another_scale(source, slot, amount))
         and (not _is_glued(source, amount) or _abbreviates(source, slot, amount))
     ]
@@ -86,13 +96,13 @@ def is_named(source: Source, slot: Slot, amount: Amount) -> bool:
     if amount.unit == UNITS["percent"] and _bounds(slot) == (0, 100) and "100" in f"{slot.shape.keywords}":
         return True
     around = source.said.words[max(0, amount.words.start - 2) : amount.words.stop + 1]
-    return any(word.stem in slot.stems for word in around)
+    return any(not slot.stems.isdisjoint(synonyms(word.stem)) for word in around)
 
 
 def _is_for_another(source: Source, slot: Slot, amount: Amount) -> bool:
     """Whether an amount seems to be of something else, as in "invoice 4471", "half of 80" and "in 5 minutes"."""
     said, start = source.said.words, amount.words.start
-    if counts_other(source, slot, amount) or _is_glued(source, amount):
+    if _counts_other(source, slot, amount) or _is_glued(source, amount):
         return True
     if amount.unit:
         return amount.unit.measure not in ("money", "share", "heat")
@@ -105,9 +115,31 @@ def _is_for_another(source: Source, slot: Slot, amount: Amount) -> bool:
     return placed and not before.filler and before.stem not in slot.own | slot.about
 
 
-def is_left_behind(source: Source, amount: Amount) -> bool:
-    """As 20 is in "from 20 to 60", once 60 is in a call that sets it."""
+def unused(source: Source, tool: Slot, absent: Sequence[Slot]) -> Iterator[Amount]:
+    """The amounts that were said for the current call, and that no value has taken. It lacks the `absent` numbers."""
+    said = source.said
+    for amount in source.amounts:
+        first = said.words[amount.words.start]
+        afterthought = (
+            amount.unit and amount.words == said.clauses[first.clause] and source.distance(amount.words.start)[0] < 2
+        )
+        if (
+            amount.implied
+            or not source.is_free(amount.words)
+            or not (source.is_near(amount.words.start) or afterthought)
+        ):
+            continue
+        idle = first.folded == "a" or first.stem in tool.about  # "for a second", "between two points"
+        other = _counts_other(source, tool, amount) and not any(_is_counted(source, each, amount) for each in absent)
+        if not (idle or other or _is_left_behind(source, amount)):
+            yield amount
+
+
+def _is_left_behind(source: Source, amount: Amount) -> bool:
+    """As 20 is in "from 20 to 60", once 60 is in a call that sets it, and as the zero is in "18 below zero"."""
     around = source.said.before(amount.words.start) + source.said.starting(amount.words.stop)
+    if amount.value == 0 and around[:1] == ["below"]:
+        return True
     return around == ["from", "to"] and amount.words.stop + 1 in source.taken
 
 
@@ -140,7 +172,9 @@ def _is_a_change(source: Source, slot: Slot, amount: Amount) -> bool:
         return False
     before, after = source.said.before(amount.words.start, 5), source.said.starting(amount.words.stop)
     shifted = not _SHIFTING.isdisjoint(before[:3]) and {"to", "at", "for"}.isdisjoint(before[-2:])
-    return before[-1:] == ["by"] or shifted or not _COMPARING.isdisjoint(after)
+    timed = amount.unit and amount.unit.measure == "time"  # "count down 5 minutes"
+    leads = {"by"} if timed else {"by", "up", "down"}
+    return shifted or not leads.isdisjoint(before[-1:]) or not _COMPARING.isdisjoint(after)
 
 
 def _is_on_another_scale(source: Source, slot: Slot, amount: Amount) -> bool:
@@ -171,6 +205,19 @@ def _is_counted(source: Source, slot: Slot, amount: Amount) -> bool:
     return any(word.stem in slot.stems for word in source.said.words[amount.words.stop : amount.words.stop + 1])
 
 
+def _counts_a_sibling(source: Source, slot: Slot, amount: Amount) -> bool:
+    """As the 2 of "2 adults" is no number of children."""
+    said, at = source.said.words, amount.words.stop
+    if amount.unit or amount.implied or at == len(said) or said[at].clause != said[at - 1].clause:
+        return False
+    nouns = synonyms(said[at].stem)
+    before = said[max(0, amount.words.start - 2) : amount.words.start]
+    leads = any(
+        word.clause == said[at].clause and (word.stem in slot.stems or word.folded == slot.key) for word in before
+    )
+    return not leads and nouns.isdisjoint(slot.own) and not nouns.isdisjoint(slot.tool.counted)
+
+
 def _suits(amount: Amount, slot: Slot) -> bool:
     if amount.unit == CLOCK:
         return not {"hour", "minute", "time"}.isdisjoint(slot.name)
@@ -194,10 +241,11 @@ def _readings(amount: Amount, slot: Slot) -> list[float]:
     return [value, value * _bounds(slot)[1]] if share else [value]  # "half" of a range
 
 
-def _below_zero(source: Source, amount: Amount) -> list[float]:
-    """As in "18 below" and "back 10 seconds", but not "down to 17"."""
+def _below_zero(source: Source, slot: Slot, amount: Amount) -> list[float]:
+    """As in "18 below", and in "back 10 seconds" for an argument that takes a change. "Down to 17" is no change."""
     before, after = source.said.before(amount.words.start, 2), source.said.starting(amount.words.stop, 2)
-    return [] if _LOWERING.isdisjoint(after if "to" in before else before + after) else [-amount.value]
+    lowered = not slot.absolute and not _LOWERING.isdisjoint(after if "to" in before else before + after)
+    return [-amount.value] if lowered or "below" in after else []
 
 
 def _bounds(slot: Slot) -> tuple[float, float]:
@@ -218,13 +266,14 @@ def _counts(source: Source, slot: Slot, amount: Amount) -> bool:
     said, after = source.said.words, amount.words.stop
     if said[amount.words.start].folded not in ("a", "an"):
         return True
-    return slot.counting or any(word.stem in slot.own - slot.about for word in said[after : after + 1])
+    counted = slot.stems | (slot.own - slot.about)
+    return slot.counting or any(synonyms(word.stem) & counted for word in said[after : after + 1])
 
 
-def counts_other(source: Source, slot: Slot, amount: Amount) -> bool:
+def _counts_other(source: Source, slot: Slot, amount: Amount) -> bool:
     """As in "a timer for my 3 eggs"."""
     said, after = source.said.words, amount.words.stop
     if amount.unit or after == len(said) or said[after].clause != said[after - 1].clause or after in source.taken:
         return False
     word = said[after]
-    return not word.filler and word.stem not in slot.own | slot.about and word.folded not in ("on", "off", "under")
+    return not (word.filler or word.stem in slot.own | slot.about or word.folded in ("on", "off", "under"))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from edgecall.runtime.agent.language import literals
 from edgecall.runtime.agent.language.amounts import UNITS, Unit, unit_among
 from edgecall.runtime.agent.language.lexicon import fold, listed, stems
 from edgecall.runtime.agent.wording import spoken
@@ -17,11 +18,13 @@ _MOST_CHOICES = 16
 _PROSE = listed("body text message msg content note description comment subject question prompt reason summary phrase")
 _TIMES = listed("time when date datetime deadline due")
 _CODES = listed("code id ref reference plate no number symbol ticker pin")
+_PATHS = listed("path filepath file filename directory dir folder url link")
+_SECRETS = listed("password passphrase passcode")
 _PLACES = listed("location city town place room area")
 _DEFINITE = _PLACES | listed("destination address recipient contact person name")
 _LABELS = listed("name label title")
-_ORIGINS = listed("from origin source src departure")
-_DESTINATIONS = listed("to dest destination target recipient arrival payee")
+_ORIGINS = listed("from origin source src departure old")
+_DESTINATIONS = listed("to dest destination target recipient arrival payee new")
 _COUNTS = listed("count quantity qty copies")
 _CHANGES = stems("delta step offset relative increment increase decrease")
 _EXAMPLES = re.compile(r"(?i)keywords:|examples?\b|e\.g\.|such as|\blike\b|[(:]| ['\"]")
@@ -59,6 +62,11 @@ class _Owner:
         choices = [str(value) for shape in shapes for value in shape.enum[:_MOST_CHOICES]]
         texts = [_EXAMPLES.split(self.description)[0], *(head for head in heads if " or " not in head), *choices]
         return frozenset(words(" ".join(texts)))
+
+    @cached_property
+    def counted(self) -> frozenset[str]:
+        """The stems of its integers' names."""
+        return frozenset(words(" ".join(key for key, each in self.shape.properties.items() if each.type == "integer")))
 
     @cached_property
     def directed(self) -> bool:
@@ -196,6 +204,30 @@ class Slot:
     def coded(self) -> bool:
         """Whether it takes an identifier."""
         return not _CODES.isdisjoint(self.name[-1:])
+
+    @cached_property
+    def names_a_unit(self) -> bool:
+        """Whether it says what another argument is measured in."""
+        return self.shape.type == "string" and self.name[-1:] in (["unit"], ["units"])
+
+    @cached_property
+    def whole_path(self) -> bool:
+        """Whether it takes a file or a URL, and no other argument could take a piece of that."""
+        return not _PATHS.isdisjoint(self.name) and sum(not _PATHS.isdisjoint(each.name) for each in self.siblings) == 1
+
+    @cached_property
+    def secret(self) -> bool:
+        return not _SECRETS.isdisjoint(self.name)
+
+    @cached_property
+    def literal(self) -> re.Pattern[str] | None:
+        """The form of a phone number or an e-mail address, if it takes one."""
+        about = f"{spoken(self.key)} {self.shape.description}".lower()
+        if not self.free_text or self.prose:
+            return None
+        if "phone" in self.name or re.search("phone number|mobile number", about):
+            return literals.PHONE
+        return literals.EMAIL if self.name[-1:] == ["email"] or re.search("e.?mail address", about) else None
 
     @cached_property
     def direction(self) -> str:

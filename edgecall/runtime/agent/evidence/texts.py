@@ -5,20 +5,21 @@ import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-from edgecall.runtime.agent.evidence.fit import is_empty, suits
+from edgecall.runtime.agent.evidence import moments, rewordings
+from edgecall.runtime.agent.evidence.fit import goes_its_way, suits
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import SURE, Source
-from edgecall.runtime.agent.language import times
+from edgecall.runtime.agent.language import literals, times
 from edgecall.runtime.agent.language.lexicon import ARTICLES, JOINERS, VAGUE, listed, synonyms
 from edgecall.runtime.agent.language.utterance import Utterance, Word
-from edgecall.runtime.wire.numbers import numbers
 
 _LEADS = listed("saying called named titled labelled labeled")
-_GRAMMAR = listed("i im ill am is are will be a an the you your me my to that")  # what retelling adds or changes
 _WISHING = listed("need want like have going")  # the "to" after them leads to no place
-_SUBJECTS = listed("someone somebody")  # in speech with no commas, they begin the next sentence
-_SIGNS = re.compile(r"[#+@&%$€£*=]|^-")  # unlike other punctuation, they change what a value means
-_CODE = re.compile(r"[A-Z]{2,5}|[a-z]{2}")
+_OPENERS = listed("someone somebody next every using via")  # in speech with no commas, they begin the next phrase
+_RELATIVES = listed("mother mom mum father dad brother sister wife husband son daughter partner friend boss")
+_DANGLING = listed("with by")
+_SIGNS = re.compile(r"[#+@&%$€£*=]|^[-/~]")  # unlike other punctuation, they change what a value means
+_DECIMAL = re.compile(r"\d[.:]\d")
 _ENDING = re.compile("['’]s|[\uac00-\ud7a3]{1,2}")  # a possessive, or a Korean particle
 _ALIKE = 0.75  # of two spellings, from which one is a slip for the other
 _NAME_BONUS = 0.1  # models garble names more than other words
@@ -27,13 +28,15 @@ _MOST_COMPARED = 400  # words; a slip is not looked for in a longer text
 
 def support(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
     places, written = list(source.said.find(value)), times.is_written(value)
-    if written and (slot.formatted or not places) and (found := _moment(source, slot, value)):
+    if written and (slot.formatted or not places) and (found := moments.support(source, slot, value)):
         return found
     if places:
-        places.sort(key=lambda words: (not source.is_free(words), source.distance(words.start)))
+        places.sort(key=lambda words: _rank(source, value, words))
         return next(filter(None, (_copied(source, slot, value, words) for words in places[:4])), None)
     if written:
         return None
+    if found := _as_spoken(source, slot, value):
+        return found
     parts = Utterance(value).words
     if not parts:  # such as an emoji
         return Support(value) if value.strip() and value in source.said.text else None
@@ -41,20 +44,22 @@ def support(source: Source, slot: Slot, value: str, chance: float) -> Support | 
     if comma and not slot.prose and (found := support(source, slot, head, chance)):  # "Tokyo" as "Tokyo, JP"
         return found._replace(value=value) if found.value == head else found
     return (
-        _coded(source, slot, value, chance)
-        or _initialled(source, value, parts, chance)
-        or _dictated(source, slot, value)
+        rewordings.coded(source, slot, value, chance)
+        or rewordings.initialled(source, value, parts, chance)
+        or rewordings.dictated(source, slot, value)
         or _slipped(source, slot, value, parts, chance)
-        or _rearranged(source, slot, value, parts)
-        or _transcribed(source, slot, value, chance)
+        or rewordings.rearranged(source, slot, value, parts)
+        or rewordings.transcribed(source, slot, value, chance)
     )
 
 
 def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     """The one text that is introduced as an argument's; or, unless `by_name`, the one time or quotation for it."""
     said = source.said
+    if announced := _announced(source, slot):
+        return announced
     if slot.form and not by_name:
-        return _written(source, slot)
+        return moments.find(source, slot)
     found = [(words, said.spelling(words)) for words in itertools.islice(_introduced(source, slot), 2)]
     if not found and slot.located:
         found = [(words, said.spelling(words)) for words in itertools.islice(_places(source, slot, by_name), 2)]
@@ -66,19 +71,15 @@ def find(source: Source, slot: Slot, *, by_name: bool) -> Support | None:
     return Support(found[0][1], frozenset(found[0][0])) if len(found) == 1 else None
 
 
-def _moment(source: Source, slot: Slot, value: str) -> Support | None:
-    """A written date or time that the words give in any form."""
-    meant = source.said.text if all(word.meant for word in source.said.words) else _meant_text(source)
-    whole = slot.form != "date" and sum(each.timely for each in slot.siblings) < 2
-    return Support(value, _when(source)) if times.says(meant, value, source.facts, whole=whole) else None
-
-
-def _written(source: Source, slot: Slot) -> Support | None:
-    """The one moment that the words give, in the argument's ISO form."""
-    said, words = source.said, _when(source)
-    plain = len(said.words) <= _MOST_COMPARED and not said.corrections and all(word.meant for word in said.words)
-    iso = plain and source.taken.isdisjoint(words) and times.written(said.text, slot.form, source.facts)
-    return Support(iso, words) if iso else None
+def _announced(source: Source, slot: Slot) -> Support | None:
+    """The only phone number or e-mail address, if a word for the only argument that takes one is just before it."""
+    matches = list(slot.literal.finditer(source.said.text)) if slot.literal else []
+    if len(matches) != 1 or sum(each.literal is slot.literal for each in slot.siblings) != 1:
+        return None
+    words = source.said.between(*matches[0].span())
+    before = source.said.words[max(0, words.start - 3) : words.start]
+    named = any(not slot.own.isdisjoint(synonyms(word.stem)) for word in before)
+    return Support(matches[0][0], frozenset(words)) if words and named and source.is_free(words) else None
 
 
 def _introduced(source: Source, slot: Slot) -> Iterator[range]:
@@ -130,25 +131,80 @@ def _ends_name(source: Source, at: int) -> bool:
     return word.clause != source.said.words[at - 1].clause or word.folded in ("to", "from", "for", "at", "please")
 
 
+def _rank(source: Source, value: str, words: range) -> tuple[bool, bool, tuple[float, int]]:
+    """Of a place where a value stands. "dana" is a name before it is a piece of dana@example.org."""
+    span = source.said.literals.get(words.start)
+    piece = span is not None and source.said.text[span[0] : span[1]] != value
+    return not source.is_free(words), piece, source.distance(words.start)
+
+
+def _as_spoken(source: Source, slot: Slot, value: str) -> Support | None:
+    """As "example.org" is said for https://example.org, and "and" for an ampersand."""
+    if not (words := next((each for form in literals.spoken_forms(value) for each in source.said.find(form)), None)):
+        return None
+    found = _copied(source, slot, source.said.spelling(words), words)
+    return found._replace(value=value) if found and found.words == frozenset(words) else found
+
+
 def _copied(source: Source, slot: Slot, value: str, found: range) -> Support | None:
     """A value that stands in the text, with its ends put right."""
     said = source.said
+    if literal := _literal(source, slot, value, found):
+        return literal
     if slot.prose and said.words[found.start].quote and len((quotation := said.quotation(found.start))[0]) > len(found):
         found, value = quotation
-    words = _whole_time(source, slot, found) if slot.timely else _whole_phrase(source, slot, found)
-    while words and (words.start in source.taken or (len(words) > 1 and said.words[words.start].folded in _LEADS)):
-        words = words[1:]
-    while words and words[-1] in source.taken:
-        words = words[:-1]
+    words = _trimmed(source, moments.widened(source, slot, found) if slot.timely else _widened(source, slot, found))
     if not words or not source.is_free(words) or not suits(said, slot, words) or _is_a_piece(source, slot, words):
         return None
-    if slot.form and not times.is_written(text := said.spelling(words)):
-        if iso := times.written(text, slot.form, source.facts):
-            return Support(iso, frozenset(words))
-        if "format" in slot.shape.keywords:
-            return None
-    faithful = words == found and all(sign in said.text for sign in _SIGNS.findall(value))
-    return Support(value if faithful else said.spelling(words), frozenset(words))
+    text = said.spelling(words)
+    if slot.form and (iso := times.written(text, slot.form, source.facts)):
+        return Support(iso, frozenset(words))
+    if slot.form and "format" in slot.shape.keywords and not times.is_written(text):
+        return None
+    return Support(value if words == found and _is_faithful(said, slot, value, text) else text, frozenset(words))
+
+
+def _is_faithful(said: Utterance, slot: Slot, value: str, text: str) -> bool:
+    """Whether a copy, which has the letters and digits of the user's `text`, also means the same."""
+    if slot.secret:
+        return value in said.text
+    decimals = _DECIMAL.findall(text) if slot.prose else []
+    return all(sign in said.text for sign in _SIGNS.findall(value)) and all(each in value for each in decimals)
+
+
+def _literal(source: Source, slot: Slot, value: str, found: range) -> Support | None:
+    """The whole address, file name or phone number that the model cut short or respelled."""
+    said = source.said
+    if not (span := _literal_around(said, slot, value, found)):
+        return None
+    words, text = said.between(*span), said.text[span[0] : span[1]]
+    if found[-1] not in words or not source.is_free(words) or not goes_its_way(said, slot, words):
+        return None
+    if found != words and not ("@" in value or slot.literal or slot.whole_path or (slot.coded and text.isalnum())):
+        return None  # a piece may be what is wanted, such as the host of a URL
+    kept = (text in value and value in said.text) or literals.is_same_code(text, value)
+    return Support(value if kept else text, frozenset(words))
+
+
+def _literal_around(said: Utterance, slot: Slot, value: str, found: range) -> tuple[int, int] | None:
+    if slot.literal is not literals.PHONE:
+        one_word = value.isalpha() or value.isdigit()  # which may be a value by itself, as "pdf" is
+        return None if one_word or slot.timely or slot.secret else said.literals.get(found.start)
+    for match in literals.PHONE.finditer(said.text):
+        if found.start in (words := said.between(*match.span())):
+            goes_on = words.stop in said.clauses[said.words[found.start].clause]  # "text 555-0142 10 minutes late"
+            return None if goes_on and found.stop < words.stop and literals.PHONE.fullmatch(value) else match.span()
+    return None
+
+
+def _trimmed(source: Source, words: range) -> range:
+    """Without "saying" at its start, and without the words that other values have taken at either end."""
+    said, stop = source.said.words, words.stop
+    while words and (words.start in source.taken or (len(words) > 1 and said[words.start].folded in _LEADS)):
+        words = words[1:]
+    while words and (words[-1] in source.taken or (words.stop < stop and said[words[-1]].folded in _DANGLING)):
+        words = words[:-1]
+    return words
 
 
 def _is_a_piece(source: Source, slot: Slot, words: range) -> bool:
@@ -157,79 +213,34 @@ def _is_a_piece(source: Source, slot: Slot, words: range) -> bool:
     return (slot.coded or slot.definite or bool(slot.introductions)) and any({*words} <= {*each} for each in measures)
 
 
-def _whole_phrase(source: Source, slot: Slot, words: range) -> range:
+def _widened(source: Source, slot: Slot, words: range) -> range:
     """With the rest of a noun phrase that the model cut short, or the count before an item of a list."""
     said, start, stop = source.said.words, words.start, words.stop
-    while slot.prose and stop < len(said) and said[stop].text.islower() and _is_plain(source, slot, stop):
-        word = said[stop]
-        if word.quote != said[start].quote or times.is_timely(word.text) or word.folded in JOINERS | _SUBJECTS:
-            break
+    while slot.prose and stop < len(said) and said[stop].quote == said[start].quote and _goes_on(source, slot, stop):
         stop += 1
-    modified = start > 1 and said[start - 2].folded in ("the", "my") and _is_plain(source, slot, start - 1)
-    plain = re.fullmatch("[a-z ]+", source.said.spelling(words)) and not said[start].quote
-    if (
-        modified
-        and plain
-        and said[start - 1].clause == said[start].clause
-        and not slot.prose
-        and said[start - 1].folded not in VAGUE
-    ):
-        start -= 1  # "the master bedroom"
+    if not slot.prose and _has_a_modifier(source, slot, words):
+        start -= 1
     if slot.listed and not any(each.numeric or each.item.numeric for each in slot.siblings):
         counts = (each.words for each in source.amounts if each.words.stop == start and not each.implied)
         start = next((count.start for count in counts if source.is_free(count)), start)
     return range(start, stop)
 
 
-def _whole_time(source: Source, slot: Slot, words: range) -> range:
-    """With the day or the "pm" that the model left off, unless another argument is there to take it."""
-    if sum(each.timely for each in slot.siblings) == 1:
-        for match in times.WHEN.finditer(source.said.text):
-            whole = source.said.between(*match.span())
-            if words.start in whole and words[-1] in whole and not re.search("(?i)today|tonight", match[0]):
-                return whole
-    return words
+def _goes_on(source: Source, slot: Slot, at: int) -> bool:
+    """Whether a word belongs to the message before it."""
+    word = source.said.words[at]
+    apart = word.folded in JOINERS | _OPENERS or times.is_timely(word.text)
+    return word.text.islower() and _is_plain(source, slot, at) and not apart
 
 
-def _coded(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
-    """A name as its code: "Google" as GOOG, "yen" as JPY."""
-    if not _CODE.fullmatch(value):
-        return None
-    code = value.lower()
-    for at, word in source.free_words():
-        if word.filler or word.text.isupper() or word.stem in slot.about | slot.names:
-            continue
-        shortens = word.folded[0] == code[0] and sum(letter in word.folded for letter in code) >= 0.75 * len(code)
-        named = slot.coded and value.isupper() and word.text.istitle() and at > 0 and chance >= SURE
-        if word.stem in synonyms(code) or named or (shortens and len(word.folded) > len(code) - 1 and chance >= 0.5):
-            return Support(value, frozenset([at]))
-    return None
-
-
-def _initialled(source: Source, value: str, parts: list[Word], chance: float) -> Support | None:
-    """A name for its initials, as "Los Angeles" for LA."""
-    if len(parts) < 2 or chance < SURE or not value.istitle():
-        return None
-    initials = "".join(part.folded[0] for part in parts)
-    at = source.nearest(at for at, word in source.free_words() if word.folded == initials and not word.filler)
-    return None if at is None else Support(value, frozenset([at]))
-
-
-def _dictated(source: Source, slot: Slot, value: str) -> Support | None:
-    """A code that is read out, as "b nine four" for B94. It is the whole of what is read out, less a leading "a"."""
-    if not (value.isalnum() and re.search(r"\d", value)) or slot.prose or slot.timely:
-        return None
-    signs = [_in_digits(word.folded) for word in source.said.words]
-    for single, run in itertools.groupby(range(len(signs)), lambda at: len(signs[at]) == 1 or signs[at].isdigit()):
-        places = list(run)
-        for words in (range(places[0] + skip, places[-1] + 1) for skip in range(1 + (signs[places[0]] == "a"))):
-            if single and "".join(signs[words.start : words.stop]) == value.casefold() and source.is_free(words):
-                return Support(value, frozenset(words))
-    return None
-
-
-def _in_digits(word: str) -> str:
-    return next((str(number.value) for number in numbers(word) if word.isalpha() and word.isascii()), word)
+def _has_a_modifier(source: Source, slot: Slot, words: range) -> bool:
+    """As "bedroom" has in "the master bedroom"."""
+    said, at = source.said, words.start - 1
+    if at < 1 or said.words[at - 1].folded not in ("the", "my") or not re.fullmatch("[a-z ]+", said.spelling(words)):
+        return False
+    modifier, first = said.words[at], said.words[words.start]
+    telling = _is_plain(source, slot, at) and modifier.folded not in VAGUE
+    return telling and modifier.clause == first.clause and not first.quote
 
 
 def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: float) -> Support | None:
@@ -243,48 +254,17 @@ def _slipped(source: Source, slot: Slot, value: str, parts: list[Word], chance: 
             matcher.set_seq1(given := " ".join(said.words[at].folded for at in words))
             rooted = size == 1 and len(given) >= 5 and given[:5] == wanted[:5]
             named = _NAME_BONUS * (words.start > 0 and said.words[words.start].text.istitle())
-            dangling = size > 1 and said.words[words[-1]].filler and not parts[-1].filler
+            dangling = size > 1 and any(said.words[words[end]].filler and not parts[end].filler for end in (0, -1))
             if source.is_free(words) and not dangling and (rooted or matcher.quick_ratio() + named >= best):
                 alike = max(matcher.ratio() + named, _ALIKE * rooted)
                 best, place = (alike, words) if alike >= best else (best, place)
     if not place or not (found := _copied(source, slot, said.spelling(place), place)):
         return None
     ending, common = found.value.casefold().removeprefix(value.casefold()), said.words[place[-1]].text.islower()
+    if _ENDING.fullmatch(ending) and not _RELATIVES.isdisjoint(said.starting(place.stop)):
+        return None  # Ann's mother is not Ann
     if _ENDING.fullmatch(ending) or (ending == "s" and common and not (slot.prose or slot.listed)):
         return found._replace(value=value)
     mended = chance >= SURE and best >= 0.9 and len(parts) == 1 and value.isalpha() and not value.isupper()
     personal = said.words[place.start].text.istitle() and not slot.located  # Dana is not Dan, nor Jon John
     return found._replace(value=value) if mended and not personal else found
-
-
-def _rearranged(source: Source, slot: Slot, value: str, parts: list[Word]) -> Support | None:
-    """The user's words in another form or order, such as light.kitchen for "the kitchen light"."""
-    places = {word.stem: at for at, word in source.free_words()}
-    needed = [part.stem for part in parts if (part.folded not in _GRAMMAR if slot.prose else not part.filler)]
-    if (
-        len(needed) < 2 - slot.prose
-        or len(parts) < 2
-        or is_empty(slot, parts)
-        or not all(stem in places for stem in needed)
-    ):
-        return None
-    found = frozenset(places[stem] for stem in needed)
-    return Support(value, found) if slot.prose or suits(source.said, slot, range(min(found), max(found) + 1)) else None
-
-
-def _transcribed(source: Source, slot: Slot, value: str, chance: float) -> Support | None:
-    """A name from another language, as "Taipei" for 台北. Only the model can tell, so it must be sure."""
-    counted = {at for amount in source.amounts for at in amount.words}
-    names = [word for at, word in source.free_words() if at not in counted and not word.text.islower()]
-    example = value.casefold() in f"{slot.shape.description} {slot.tool.description}".casefold()
-    sure = source.said.foreign and chance >= SURE and value.istitle() and not slot.prose
-    return Support(value) if sure and not example and len(names) > 1 else None
-
-
-def _when(source: Source) -> frozenset[int]:
-    return frozenset(at for span in times.spans(source.said.text) for at in source.said.between(*span))
-
-
-def _meant_text(source: Source) -> str:
-    said = source.said
-    return " ".join(said.spelling(clause) for clause in said.clauses if source.is_meant(clause[-1]))

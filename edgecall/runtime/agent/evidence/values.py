@@ -1,13 +1,15 @@
 """Evidence for a value of any type."""
 
+import itertools
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from edgecall.runtime.agent.evidence import choices, quantities, texts
+from edgecall.runtime.agent.evidence import booleans, choices, quantities, texts
 from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
+from edgecall.runtime.agent.language.amounts import UNITS
 from edgecall.runtime.wire.relevance import stem
 
 
@@ -19,13 +21,14 @@ def support(source: Source, slot: Slot, value: Any, chance: float) -> Support | 
     """
     if isinstance(value, list):
         items = [support(source, slot.item, item, chance) for item in value]
-        if slot.item.shape.enum:  # one choice that was made up does not cost the user the others
+        if slot.item.shape.enum or (slot.item.free_text and not slot.required):
+            # One item that was made up does not cost the user the others.
             items = [item for item in items if item]
         found = _whole(items, list) if items else None
     elif isinstance(value, dict):
         found = _object(source, slot, value, chance)
     elif isinstance(value, bool):
-        found = choices.boolean(source, slot, value, chance) or _learnt(source, slot, value)
+        found = booleans.support(source, slot, value, chance) or _learnt(source, slot, value)
     elif isinstance(value, int | float):
         found = quantities.support(source, slot, value) or _learnt(source, slot, value)
     elif value in slot.shape.enum and isinstance(value, str):
@@ -45,8 +48,18 @@ def find(source: Source, slot: Slot, *, by_name: bool = False) -> Support | None
     if slot.free_text:
         return _take(source, texts.find(source, slot, by_name=by_name))
     if slot.shape.type == "boolean":
-        return None if by_name else choices.truth(source, slot)
+        return None if by_name else booleans.truth(source, slot)
     return _take(source, choices.find(source, slot, by_name=by_name))
+
+
+def measured(source: Source, slot: Slot, given: Mapping[str, Any]) -> dict[str, Support]:
+    """A number and its unit, if they are two of the `given` values and one amount gives both. It takes the words."""
+    units = [key for key, value in given.items() if slot.member(key).names_a_unit and str(value).lower() in UNITS]
+    for unit, key in itertools.product(units[:1], given):
+        if slot.member(key).numeric and (found := quantities.in_unit(source, given[key], UNITS[given[unit].lower()])):
+            source.taken |= found.words
+            return {key: found, unit: found._replace(value=given[unit])}
+    return {}
 
 
 def in_order(slot: Slot, values: Mapping[str, Any], chances: Mapping[str, float]) -> list[str]:
@@ -67,7 +80,7 @@ def _retyped(source: Source, slot: Slot, value: str, chance: float) -> Support |
     """A choice that is a boolean or a count in quotation marks."""
     found = None
     if value.lower() in ("true", "false"):
-        found = choices.boolean(source, slot, value.lower() == "true", chance)
+        found = booleans.support(source, slot, value.lower() == "true", chance)
     elif re.fullmatch("[0-9]{1,9}", value):
         found = quantities.support(source, slot, int(value))
     return found and found._replace(value=value)
@@ -83,7 +96,10 @@ def _learnt(source: Source, slot: Slot, value: Any) -> Support | None:
 
 
 def _object(source: Source, slot: Slot, value: dict[str, Any], chance: float) -> Support | None:
-    found = {key: support(source, slot.member(key), value[key], chance) for key in in_order(slot, value, {})}
+    pair = measured(source, slot, value)
+    found = {
+        key: pair.get(key) or support(source, slot.member(key), value[key], chance) for key in in_order(slot, value, {})
+    }
     keys = [key for key in value if found[key] or slot.member(key).required]
     return _whole([found[key] for key in keys], lambda values: dict(zip(keys, values, strict=True))) if keys else None
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from edgecall.runtime.agent import validation
-from edgecall.runtime.agent.evidence import choices, fit, quantities, values
+from edgecall.runtime.agent.evidence import booleans, fit, moments, quantities, values
 from edgecall.runtime.agent.evidence.choices import Contradicted
 from edgecall.runtime.agent.evidence.slots import Slot, Support, arguments_of
 from edgecall.runtime.agent.evidence.source import Source
@@ -51,10 +51,11 @@ class Checked:
 
     def gather(self, grounds: Grounds) -> None:
         """Keeps the model's values that have evidence."""
+        pair = values.measured(self.source, self._slot, self._proposed.arguments)
         for key in values.in_order(self._slot, self._proposed.arguments, self.chances):
             slot, value, chance = self._slot.member(key), self._proposed.arguments[key], self.chances.get(key, 1.0)
             try:
-                found = values.support(self.source, slot, value, chance)
+                found = pair.get(key) or values.support(self.source, slot, value, chance)
                 if not found and self._is_denied(slot, value, chance):
                     raise Contradicted
             except Contradicted:
@@ -72,14 +73,14 @@ class Checked:
             if slot.key in self._arguments and slot.key not in self._defaulted:
                 continue
             if found := values.find(self.source, slot, by_name=True):
-                self._keep(slot.key, found, _MENDED)
-            elif slot.shape.default is True and (told := choices.truth(self.source, slot)) and not told.value:
+                self._mend(slot, found)
+            elif slot.shape.default is True and (told := booleans.truth(self.source, slot)) and not told.value:
                 self.objections.append(Objection(f"{self.tool.name}({slot.key}): the user said otherwise."))
         required = [slot for slot in self._slot.members if slot.required and slot.key not in self._arguments]
         kinds = Counter(map(_kind, required))
         for slot in required:
             if kinds[_kind(slot)] == 1 and (found := values.find(self.source, slot)):
-                self._keep(slot.key, found, _MENDED)
+                self._mend(slot, found)
 
     @property
     def lacking(self) -> bool:
@@ -97,6 +98,7 @@ class Checked:
         near = [each for each in source.amounts if source.is_free(each.words) and source.is_near(each.words.start)]
         near = [each for each in near if not each.implied or said[each.words[-1]].folded in _REPEATING]
         counts = [each for each in near if not each.unit and said[each.words.start - 1].folded not in _PREPOSITIONS]
+        counts = [each for each in counts if each.implied or not _is_a_label(source, each.words)]
         later = [word for word in said if word.clause > self.clause and word.meant]
         joined = any(word.folded in JOINERS for word in later)
         again = joined and any(word.folded in ("again", "another") for word in later)
@@ -124,17 +126,28 @@ class Checked:
 
     def leaves_a_number(self, calls: int) -> bool:
         """Whether its clause has a number that no call uses, and that counts neither things nor its `calls`."""
-        source = self.source
-        return any(
-            source.is_free(amount.words)
-            and source.is_near(amount.words.start)
-            and not (amount.value in (1, calls) and not amount.unit)
-            and source.said.words[amount.words.start].folded != "a"  # "for a second"
-            and source.said.words[amount.words.start].stem not in self._slot.about  # "between two points"
-            and not (amount.implied or quantities.counts_other(source, self._slot, amount))
-            and not quantities.is_left_behind(source, amount)
-            for amount in source.amounts
-        )
+        absent = [slot for slot in self._slot.members if slot.numeric and slot.key not in self._arguments]
+        unused = quantities.unused(self.source, self._slot, absent)
+        return any(each.unit or each.value not in (1, calls) for each in unused)
+
+    @property
+    def left_out(self) -> Slot | None:
+        """An argument that has no value, although its clause has a day or a time for it which no call uses."""
+        given = {self._slot.member(key).form for key in self._arguments.keys() - self._defaulted}
+        absent = (slot for slot in self._slot.members if slot.form and given.isdisjoint([slot.form, "date-time"]))
+        return next((slot for slot in absent if moments.is_left(self.source, slot)), None)
+
+    def _mend(self, slot: Slot, found: Support) -> None:
+        """Words give a sign in too many ways for us to overrule the model's."""
+        if (
+            slot.numeric
+            and found.value > 0
+            and self._proposed.arguments.get(slot.key) == -found.value
+            and not slot.absolute
+        ):
+            self.source.taken -= found.words
+        else:
+            self._keep(slot.key, found, _MENDED)
 
     def _keep(self, key: str, found: Support, chance: float) -> None:
         if found.words and not self.words:
@@ -181,3 +194,10 @@ def _weight(slot: Slot, value: Any, found: Support, chance: float) -> float:
 def _kind(slot: Slot) -> object:
     """The same words could fill any slot of one kind."""
     return slot.numeric or slot.shape.type, repr(slot.shape.enum), slot.timely, slot.prose
+
+
+def _is_a_label(source: Source, words: range) -> bool:
+    """Whether a number follows its noun, as in "print page 2", and so counts nothing."""
+    said, clause = source.said.words, source.said.clauses[source.said.words[words.start].clause]
+    noun_before = words.start > clause.start + 1 and not said[words.start - 1].filler
+    return noun_before and (words.stop not in clause or said[words.stop].filler)

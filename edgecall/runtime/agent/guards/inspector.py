@@ -100,6 +100,9 @@ def _distinct(checked: Sequence[Checked]) -> list[Checked]:
 
 def _faults(checked: Sequence[Checked]) -> list[Objection]:
     faults = [fault for each in checked for fault in (*each.objections, *validation.objections(each.tool, each.call))]
+    for each in () if faults else checked:
+        if slot := each.left_out:
+            faults.append(Objection(f"{each.tool.name}({slot.key}): the user gave a value.", each.call, slot.key))
     counts = Counter(each.tool.name for each in checked)
     if not faults and any(each.leaves_a_number(counts[each.tool.name]) for each in checked):
         return [Objection("The calls leave out a number that the user gave.")]

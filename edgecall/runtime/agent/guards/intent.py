@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
+from edgecall.runtime.agent.evidence.booleans import is_a_switch
 from edgecall.runtime.agent.evidence.slots import arguments_of
 from edgecall.runtime.agent.language import lexicon
 from edgecall.runtime.agent.language.utterance import Word
@@ -80,8 +81,9 @@ def opposition(naming: Naming, tool: Tool, calls: Sequence[Call], here: Sequence
     stems, name, own = {word.stem for word in here}, words(tool.name), naming.weights[tool.name]
     if {"kick", "off"} <= stems and "start" in name:
         stems.remove("off")
-    two_way = any(slot.shape.type == "boolean" for slot in arguments_of(tool.declaration).members)
-    if two_way or any(value == 0 for call in calls for value in call.arguments.values()):
+    given = ((call.name, value) for call in calls for value in call.arguments.values())
+    zero = any(value == 0 and (value is not False or owner != tool.name) for owner, value in given)
+    if zero or any(map(is_a_switch, arguments_of(tool.declaration).members)):
         return None  # the evidence for its value decides
     agreeing = frozenset(own).union(*map(lexicon.agreeing, name[:1])) - {"on", "off"}
     for word in name:

@@ -31,7 +31,8 @@ VAGUE = listed(
     """something anything someone somebody anyone somewhere anywhere whatever thing things stuff few bit here there else
     nothing everything outside inside nearby unknown none null user default please quick short new nice cold hot little
     current currently latest local later soon again real away warm nicer best favourite favorite usual couple several
-    report update info information details status item items cup cups glass round lot lots mine yours ours theirs"""
+    report update info information details status item items cup cups glass round lot lots mine yours ours theirs
+    whole entire"""
 )
 SOMETIME = listed("""today tonight tomorrow morning afternoon evening weekend week moment minute while""")
 # They point at something that was said before, or that a call is yet to return.
@@ -69,7 +70,8 @@ _POLES = _groups(
     | open unlock opened abre abrir ouvre déverrouille öffne entriegle apri
     | close shut lock cierra cerrar ferme verrouille schließe chiudi 锁 鎖
     | up raise increase higher louder | down lower decrease reduce quieter
-    | show | hide | allow permit accept approve | block deny reject | next forward | previous"""
+    | show | hide | allow permit accept approve | block deny reject | next forward | previous
+    | delete erase | keep restore recover"""
 )
 _SYNONYMS = _groups(
     """large big huge grande groß großen grand 大 | small little tiny pequeño petit klein kleinen piccolo 小
@@ -82,7 +84,8 @@ _SYNONYMS = _groups(
     | directions navigate navigation route guide | remind reminder | remove delete erase | create add new
     | price cost quote worth | stock share | shopping grocery | music song track tune playlist
     | drink beverage | light lamp | define meaning mean
-    | pay payment | parcel package shipment | television tv | car vehicle"""
+    | pay payment | parcel package shipment | television tv | car vehicle | color colour
+    | mph mile | kmh kph kilometer"""
 )
 # ISO 639 and ISO 4217 codes that do not begin like their English names.
 _CODES = _groups(

@@ -1,6 +1,7 @@
 """Times and dates in a person's words, and whether a written one such as 2031-05-03T19:30 says the same."""
 
 import re
+import unicodedata
 from datetime import date, timedelta
 
 from edgecall.runtime.wire.numbers import numbers
@@ -11,12 +12,15 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 _MONTH = r"(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|(?:sept?|oct|nov|dec)(?:[a-z]*ber)?"
 _HOUR = r"(?:\d\d?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve)"
 _MINUTE = r"(?:fifteen|ten|oh five|(?:twenty|thirty|forty|fifty)(?:[ -]five)?)"
-_HALF_DAY = r"(?: ?[ap]\.?m\b| o['’]? ?clock| in the (?:morning|afternoon|evening))"
+_HALF_DAY = r"(?: ?[ap]\.?m\b| o['’]? ?clock| in the (?:morning|afternoon|evening)| at night)"
 _TIME = (
     rf"(?:half|quarter|five|ten|twenty) (?:past|to) {_HOUR}{_HALF_DAY}?|noon|midday|midnight"
     rf"|(?:\d\d?:\d\d|{_HOUR} {_MINUTE}){_HALF_DAY}?|{_HOUR}(?:\.\d\d)?{_HALF_DAY}|(?<=\bat ){_HOUR}(?! ?[\w%°.])"
+    rf"|(?<![\d:]){_HOUR}(?= ?(?:[-–]|to|until|till) ?{_HOUR}(?::\d\d)?{_HALF_DAY})"  # the start of "2 to 3 pm"
 )
 _DAY = rf"today|tonight|tomorrow|(?:(?:next|this) )?(?:{'|'.join(_WEEKDAYS)})"
+DAY = re.compile(rf"\b(?:{_DAY})\b", re.I)
+TIME = re.compile(rf"\b(?:{_TIME})\b", re.I)
 WHEN = re.compile(rf"\b(?:(?:{_DAY}) (?:at )?)?(?:{_TIME})(?: (?:on )?(?:{_DAY}))?\b", re.I)
 _TIMELY = re.compile(
     rf"\d|\b(?:{_HOUR}|{_DAY}|{_MONTH}|noon|midday|midnight|now|asap|yesterday|morning|afternoon|evening|night|week\w*"
@@ -33,10 +37,15 @@ _ISO = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)")
 _NAMED = re.compile(
     rf"\b(?:(\d\d?)(?:st|nd|rd|th)?(?: of)? ({_MONTH})|({_MONTH})\.? (?:the )?(\d\d?)(?:st|nd|rd|th)?)\b", re.I
 )
+DATES = (DAY, _ISO, _NAMED)
 _SLASHED = re.compile(r"(?<![\d/.])(\d\d?)[/.月](\d\d?)(?!\d)")
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _IN = re.compile(r"\b\w+ (?:days?|weeks?)\b", re.I)
-_AHEAD = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "today": 0, "tonight": 0, "this ": 0}
+_WEEK = {"week ?days|every weekday": slice(5), "weekend": slice(5, 7), "every ?day|daily": slice(7)}
+_SHORT_DAY = r"\b(mon|tue|wed|thu|fri|sat|sun)(?:s|rs?|[a-z]*days?)?\b"
+_DAY_TO_DAY = re.compile(rf"{_SHORT_DAY}(?: ?(?:[-–]|to|through|thru) ?{_SHORT_DAY})?")
+_AHEAD = {"day after tomorrow": 2, "tomorrow": 1, "yesterday": -1, "today": 0, "tonight": 0}
+_RELATIVE = re.compile("|".join([*_AHEAD, *_WEEKDAYS]))
 
 
 def is_timely(text: str, *, of_day: bool = False) -> bool:
@@ -79,8 +88,19 @@ def says(text: str, value: str, facts: str, *, whole: bool) -> bool:
 
 def moments(text: str) -> list[tuple[int, int]]:
     """The hours and minutes that a text's times of day can be."""
-    text = text.lower()
-    return [each for match in WHEN.finditer(text) for each in _readings(match[0], text)]
+    text = unicodedata.normalize("NFKC", text).lower()
+    halves = [12] if re.search("afternoon|evening|tonight", text) else [0] if "morning" in text else [0, 12]
+    return [each for match in TIME.finditer(text) for each in _readings(match[0], halves)]
+
+
+def weekdays(text: str) -> set[str]:
+    """The days that "weekdays", "every day" or "Mon to Wed" take in, by their first three letters."""
+    text, days = text.lower(), [name[:3] for name in _WEEKDAYS]
+    found = {day for pattern, span in _WEEK.items() if re.search(pattern, text) for day in days[span]}
+    for first, last in _DAY_TO_DAY.findall(text):
+        start = days.index(first)
+        found.update((days * 2)[start : start + (days.index(last or first) - start) % 7 + 1])
+    return found
 
 
 def written(text: str, form: str, facts: str) -> str | None:
@@ -107,17 +127,21 @@ def _says_time(text: str, hour: int, minute: int) -> bool:
     return (hour, minute) in spoken
 
 
-def _readings(phrase: str, text: str) -> list[tuple[int, int]]:
+def _readings(phrase: str, halves: list[int]) -> list[tuple[int, int]]:
+    """`halves` has the hour at which each half of the day begins that the rest of the text allows."""
+    if not phrase.replace("’", "").isascii():  # digits of another script, which `numbers` does not read
+        return []
     if named := re.search("noon|midday|midnight", phrase.replace("afternoon", "")):
         return [(0 if named[0] == "midnight" else 12, 0)]
     spelled = phrase.replace("half", "30").replace("quarter", "15").replace(".", ":")
     first, second, *_ = [int(number.value) for number in numbers(spelled)] + [0]
     minutes = 60 * second + first if " past " in phrase else 60 * second - first if " to " in phrase else None
     hour, minute = divmod(60 * first + second if minutes is None else minutes, 60)
-    late = re.search(r"p\.?m\b", phrase) or re.search("afternoon|evening|tonight", text)
-    early = re.search(r"a\.?m\b", phrase) or "morning" in text
-    hours = [hour] if hour > 12 else [hour % 12 + 12] if late else [hour % 12] if early else [hour, (hour + 12) % 24]
-    return [(each, minute) for each in hours]
+    if re.search(r"a\.?m\b|morning", phrase) or ("night" in phrase and hour % 12 < 5):
+        halves = [0]
+    elif re.search(r"p\.?m\b|afternoon|evening|night", phrase):
+        halves = [12]
+    return [(hour, minute)] if hour > 12 else [(hour % 12 + half, minute) for half in halves]
 
 
 def _says_date(text: str, day: date, today: date | None, timed: bool) -> bool:
@@ -127,10 +151,12 @@ def _says_date(text: str, day: date, today: date | None, timed: bool) -> bool:
     if today is None:
         return False
     ahead = (day - today).days
-    if weekdays := [at for at, name in enumerate(_WEEKDAYS) if name in text]:
-        return day.weekday() in weekdays and 0 <= ahead <= 14
-    if offsets := [offset for word, offset in _AHEAD.items() if word in text]:
-        return ahead == offsets[0]
+    if told := _RELATIVE.findall(text):
+        return any(
+            ahead == _AHEAD.get(each) or (each == _WEEKDAYS[day.weekday()] and 0 <= ahead <= 14) for each in told
+        )
+    if "this " in text:
+        return ahead == 0
     for number in numbers(text):
         if unit := re.match(r" (day|week)", text[number.end : number.end + 5]):
             return ahead == number.value * (7 if unit[1] == "week" else 1)

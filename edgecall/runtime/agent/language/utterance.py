@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from edgecall.runtime.agent.language.lexicon import FOREIGN, JOINERS, fold
+from edgecall.runtime.agent.language import literals
+from edgecall.runtime.agent.language.lexicon import ACTING_VERBS, FOREIGN, JOINERS, fold
 from edgecall.runtime.wire.relevance import FILLERS, UNSPACED, stem
 
 Mood = Literal["", "negated", "conditional", "past", "question", "remark"]
@@ -60,7 +61,10 @@ _MOODS = [(mood, re.compile(pattern)) for mood, pattern in _PATTERNS]
 # A negation that commas have cut off from its verb: "do not, ever, unlock it".
 _LEFT_HANGING = re.compile(r"\b(?:dont|do not|never) (?:ever|(?:under|in|for|on) any \w+|i repeat) $")
 _SMALL = "the|an?|any|in|too?|for|at|my|so|very"
-_NOT_THIS = re.compile(rf"\b(?:not|non|without|with no|other than|apart from) (?:(?:{_SMALL}) ){{0,2}}(?P<at>\w+) ")
+_NOT_THIS = re.compile(
+    rf"\b(?:not|non|without|with no|other than|apart from|(?<=\w )(?P<no>no)(?! (?:\d|(?:wait|make|{_SMALL}) ))) "
+    rf"(?:(?:{_SMALL}) ){{0,2}}(?P<at>\w+ (?:n?or \w+ )*)"
+)
 _EVERY = frozenset(["all", "any", "anyone", "anything", "every", "everyone", "everything"])
 _TAKING_BACK = re.compile(
     r"\b(?:actually(?: make (?:that|it))?|no wait|wait no|i meant?|make that|or rather|scratch that|correction) "
@@ -136,6 +140,11 @@ class Utterance:
         return sum(word.folded in FOREIGN or not word.folded.isascii() for word in words) > sum(w.filler for w in words)
 
     @cached_property
+    def literals(self) -> dict[int, tuple[int, int]]:
+        """For each word of an address, a file name or a code, where the whole stands in the text."""
+        return {index: span for span in literals.spans(self.text) for index in self.between(*span)}
+
+    @cached_property
     def corrections(self) -> list[int]:
         """The words at which the speaker begins to put something right, as after "no wait"."""
         line, places = self._line(range(len(self.words)))
@@ -156,8 +165,9 @@ class Utterance:
         return "".join(word.folded for word in self.words), {at: index for index, at in enumerate(lengths)}
 
     def _line(self, words: range) -> tuple[str, dict[int, int]]:
-        """Words for a pattern to match, and the word at each place. What is quoted has no mood of its own."""
-        parts = ["_ " if self.words[index].quote else f"{self.words[index].folded} " for index in words]
+        """Words for a pattern to match, and the word at each place. Quotations and ligatures of words are blanks."""
+        said = self.words[words.start : words.stop]
+        parts = ["_ " if word.quote or " " in word.folded else f"{word.folded} " for word in said]
         return "".join(parts), dict(zip(itertools.accumulate(map(len, parts), initial=0), itertools.count(words.start)))
 
     def _mark(self, clause: range, names: frozenset[str]) -> None:
@@ -169,15 +179,27 @@ class Utterance:
         if line.startswith("but ") and len(clause) <= 4 and not _EVERY.isdisjoint(self.before(clause.start, 3)):
             line = "not" + line[3:]  # "every door but the back"
         if clause.start and _LEFT_HANGING.search(self._line(range(max(0, clause.start - 6), clause.start))[0]):
-            for index in clause:
-                self.words[index].mood = "negated"
+            self._set_mood(clause, "negated")
             return
+        if self._has_a_title(clause):
+            verb, first, rest = line.split(" ", 2)
+            line = f"{verb} {'_' * len(first)} {rest}"
         for mood, pattern in _MOODS:
             if match := pattern.search(line):
-                for index in range(places[match.start("at") if pattern.groupindex else match.end()], clause.stop):
-                    self.words[index].mood = mood
+                start = places[match.start("at") if pattern.groupindex else match.end()]
+                self._set_mood(range(start, clause.stop), mood)
         for match in _NOT_THIS.finditer(line):
-            self.words[places[match.start("at")]].mood = "negated"
+            if not (match["no"] and self.foreign):  # in Portuguese it is "in the"
+                self._set_mood(range(places[match.start("at")], places[match.end()]), "negated")
+
+    def _set_mood(self, words: range, mood: Mood) -> None:
+        for index in words:
+            self.words[index].mood = mood
+
+    def _has_a_title(self, clause: range) -> bool:
+        """Whether a verb is followed by words with capitals, as in "play Never Let Me Go"."""
+        verb, *title = self.words[clause.start : clause.stop][:4]
+        return verb.stem in ACTING_VERBS and len(title) == 3 and all(word.text[:2].istitle() for word in title)
 
 
 def _words(text: str) -> Iterator[Word]:
