@@ -126,3 +126,18 @@ def test_a_number_after_its_noun_asks_for_no_repeat():
     tools = [declare("print_file", "Prints a file.", ["file"], file=text())]
     wish = [call("print_file", file="cv.pdf")] * 2
     assert len(insisting(wish, tools=tools).plan("Print page 2 of cv.pdf").calls) < 2
+
+
+@pytest.mark.parametrize(
+    ("words", "wishes", "count"),
+    [
+        ("Alarm at 7", [the("set_alarm", "07:00"), the("set_alarm", "19:00")], 1),
+        ("Alarms at 7am and 7pm", [the("set_alarm", "07:00"), the("set_alarm", "19:00")], 2),
+        ("Timer for 2 hours", [the("set_timer", 2, "hours"), the("set_timer", 120, "minutes")], 1),
+        ("Add events tomorrow and on Friday", [the("add_event", TOMORROW), the("add_event", "2031-05-09")], 2),
+        ("Order a pizza with 2 dips", [the("order_pizza")] * 2, 1),
+        ("Order a ham pizza, then thank Dad again", [the("order_pizza", ["ham"])] * 2, 1),
+    ],
+)
+def test_words_ask_for_a_call_once_however_it_is_spelled(words, wishes, count):
+    assert len(reply(words, wishes).calls) == count

@@ -19,7 +19,7 @@ def support(source: Source, slot: Slot, value: str) -> Support | None:
         return None
     hour = re.search(r"(?<![\d:])(?!00)(\d\d?):00", value)
     if not hour or times.TIME.search(source.said.text):
-        return Support(value, _words(source, slot))
+        return Support(value, _words(source, slot) - _other_times(source, slot, value))
     bare = _bare_hour(source, int(hour[1]))
     return Support(value, _words(source, slot) | bare) if bare or source.said.foreign else None
 
@@ -80,6 +80,13 @@ def _words(source: Source, slot: Slot) -> frozenset[int]:
     if slot.form == "date" and any(each.form == "time" for each in slot.siblings):
         return found.difference(*(said.between(*match.span()) for match in times.TIME.finditer(said.text)))
     return found
+
+
+def _other_times(source: Source, slot: Slot, value: str) -> frozenset[int]:
+    """The words of the times of day that are not this one."""
+    matches = times.TIME.finditer(source.said.text) if slot.form == "time" else ()
+    others = (match for match in matches if not times.says(match[0], value, "", whole=False))
+    return frozenset(at for match in others for at in source.said.between(*match.span()))
 
 
 def _bare_hour(source: Source, hour: int) -> frozenset[int]:

@@ -10,13 +10,15 @@ from edgecall.runtime.agent.evidence.slots import Slot, Support
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.language import times
 from edgecall.runtime.agent.language.amounts import CLOCK, UNITS, Amount, Unit
-from edgecall.runtime.agent.language.lexicon import LEAST, MOST, agreeing, listed, synonyms
+from edgecall.runtime.agent.language.lexicon import ARTICLES, LEAST, MOST, agreeing, listed, synonyms
 from edgecall.runtime.wire.numbers import numbers
 from edgecall.runtime.wire.schema import NO_DEFAULT
 
 _SHIFTING = listed("raise increase lower decrease reduce")
 _LOWERING = listed("below loss lost down back rewind less left lower decrease reduce")
 _COMPARING = listed("warmer cooler colder hotter louder quieter brighter higher lower faster slower")
+_REPEATING = listed("twice thrice couple pair both dozen")  # and not "second", nor "due", which is Italian
+_PREPOSITIONS = listed("for to at in on of with")
 _STATING = re.compile(r"\b(?:(?:is|its|was) (?:\w+ )?(?:at|on)|(?:is|its) set to|reads|shows)$")
 _CLOCK_KEYS = ("hour", "minute")
 _OTHER_SCALE = {"celsius": ("f", "fahrenheit"), "fahrenheit": ("c", "celsius")}
@@ -133,6 +135,20 @@ def unused(source: Source, tool: Slot, absent: Sequence[Slot]) -> Iterator[Amoun
         other = _counts_other(source, tool, amount) and not any(_is_counted(source, each, amount) for each in absent)
         if not (idle or other or _is_left_behind(source, amount)):
             yield amount
+
+
+def counts(source: Source) -> Iterator[float]:
+    """The free numbers that may say how often to make the current call. Those of "with 2 dips" and "page 2" do not."""
+    said = source.said.words
+    for amount in source.amounts:
+        start, stop = amount.words.start, amount.words.stop
+        if amount.unit or not source.is_free(amount.words) or not source.is_near(start):
+            continue
+        clause = source.said.clauses[said[start].clause]
+        lead = [word for word in source.said.before(start, 2) if word not in ARTICLES][-1:]
+        label = start > clause.start + 1 and not said[start - 1].filler and (stop not in clause or said[stop].filler)
+        if _PREPOSITIONS.isdisjoint(lead) and (said[stop - 1].folded in _REPEATING or not (amount.implied or label)):
+            yield amount.value
 
 
 def _is_left_behind(source: Source, amount: Amount) -> bool:

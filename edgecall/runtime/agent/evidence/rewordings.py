@@ -18,15 +18,19 @@ def coded(source: Source, slot: Slot, value: str, chance: float) -> Support | No
     """A name as its code: "Google" as GOOG, "yen" as JPY."""
     if not _CODE.fullmatch(value):
         return None
-    code = value.lower()
-    for at, word in source.free_words():
-        if word.filler or word.text.isupper() or word.stem in slot.about | slot.names:
-            continue
-        shortens = word.folded[0] == code[0] and sum(letter in word.folded for letter in code) >= 0.75 * len(code)
-        named = slot.coded and value.isupper() and word.text.istitle() and at > 0 and chance >= SURE
-        if word.stem in synonyms(code) or named or (shortens and len(word.folded) > len(code) - 1 and chance >= 0.5):
-            return Support(value, frozenset([at]))
-    return None
+    code, known = value.lower(), slot.about | slot.names
+    words = [(at, w) for at, w in source.free_words() if not (w.filler or w.text.isupper() or w.stem in known)]
+    found = [
+        at for at, word in words if word.stem in synonyms(code) or (chance >= 0.5 and _shortens(code, word.folded))
+    ]
+    if not found and slot.coded and value.isupper() and chance >= SURE:  # any name may have a code
+        found = [at for at, word in words if word.text.istitle() and at > 0]
+    return Support(value, frozenset(found[:1])) if found else None
+
+
+def _shortens(code: str, word: str) -> bool:
+    shared = sum(letter in word for letter in code)
+    return word[:1] == code[0] and len(word) >= len(code) and shared >= 0.75 * len(code)
 
 
 def initialled(source: Source, value: str, parts: list[Word], chance: float) -> Support | None:

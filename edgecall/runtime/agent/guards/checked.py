@@ -12,14 +12,14 @@ from edgecall.runtime.agent.evidence.choices import Contradicted
 from edgecall.runtime.agent.evidence.slots import Slot, Support, arguments_of
 from edgecall.runtime.agent.evidence.source import Source
 from edgecall.runtime.agent.guards.grounds import Grounds
+from edgecall.runtime.agent.language import times
 from edgecall.runtime.agent.language.lexicon import JOINERS
 from edgecall.runtime.agent.records import Objection
 from edgecall.runtime.agent.tools import Tool
 from edgecall.runtime.wire.records import Call
 
 _MENDED = 0.7  # the chance given to a value that was taken from the user's words in place of the model's
-_REPEATING = ("twice", "thrice", "couple", "pair", "both", "dozen")  # and not "second", nor "due", which is Italian
-_PREPOSITIONS = ("for", "to", "at", "in", "on", "of")
+_AGAIN = ("again", "once again", "another", "another one", "another time")  # and not "another drink"
 
 
 class Checked:
@@ -37,6 +37,7 @@ class Checked:
         self._proposed = proposed
         self._slot = arguments_of(tool.declaration)
         self._arguments: dict[str, Any] = {}
+        self._readings: dict[str, Any] = {}  # for each argument, its words if they give only one value, else the value
         self._defaulted: set[str] = set()  # the arguments whose only evidence is the schema's default
         self._factors = [chances[""]]
 
@@ -94,19 +95,17 @@ class Checked:
     @property
     def times_asked(self) -> float:
         """As "roll two dice" and "roll a die, and again" ask twice. "Pay him again" and "for two tickets" do not."""
-        source, said = self.source, self.source.said.words
-        near = [each for each in source.amounts if source.is_free(each.words) and source.is_near(each.words.start)]
-        near = [each for each in near if not each.implied or said[each.words[-1]].folded in _REPEATING]
-        counts = [each for each in near if not each.unit and said[each.words.start - 1].folded not in _PREPOSITIONS]
-        counts = [each for each in counts if each.implied or not _is_a_label(source, each.words)]
-        later = [word for word in said if word.clause > self.clause and word.meant]
+        later = [word for word in self.source.said.words if word.clause > self.clause and word.meant]
+        rest = [word for word in later if not (word.filler or word.folded in JOINERS or word.stem in self._slot.about)]
         joined = any(word.folded in JOINERS for word in later)
-        again = joined and any(word.folded in ("again", "another") for word in later)
-        return max([1 + again, *(each.value for each in counts)])
+        again = joined and " ".join(word.folded for word in rest) in _AGAIN
+        return max([1 + again, *quantities.counts(self.source)])
 
     def repeats(self, other: Checked) -> bool:
-        """Whether it is the same call, or only a part of it that came from the same words."""
+        """Whether it is the same call, or came from the same words and is another spelling of it, or a part."""
         if validation.identity(self.tool, self.call) == validation.identity(other.tool, other.call):
+            return True
+        if self.tool is other.tool and self._readings == other._readings:
             return True
         part = other._has_room_for(self) and self._arguments.keys() <= other._arguments.keys()
         return part and bool(self.words) and self.words <= other.words
@@ -120,6 +119,7 @@ class Checked:
         if not self._has_room_for(other) or other.objections or self._arguments == other._arguments:
             return False
         self._arguments |= other._arguments
+        self._readings |= other._readings
         self.words |= other.words
         self.copied |= other.copied
         return True
@@ -138,13 +138,9 @@ class Checked:
         return next((slot for slot in absent if moments.is_left(self.source, slot)), None)
 
     def _mend(self, slot: Slot, found: Support) -> None:
-        """Words give a sign in too many ways for us to overrule the model's."""
-        if (
-            slot.numeric
-            and found.value > 0
-            and self._proposed.arguments.get(slot.key) == -found.value
-            and not slot.absolute
-        ):
+        """Takes the user's value, unless that only undoes the model's minus: words give a sign in too many ways."""
+        negative = slot.numeric and found.value > 0 and self._proposed.arguments.get(slot.key) == -found.value
+        if negative and not slot.absolute:
             self.source.taken -= found.words
         else:
             self._keep(slot.key, found, _MENDED)
@@ -158,6 +154,9 @@ class Checked:
         self._factors.append(chance)
         self.words |= found.words
         slot = self._slot.member(key)
+        # Each date takes the words of them all, and lists of numbers may differ only in their order.
+        shared = slot.item.numeric or (slot.form != "time" and times.is_written(str(found.value)))
+        self._readings[key] = found.words if found.words and not shared else found.value
         if slot.free_text or (slot.shape.items and slot.item.free_text):
             self.copied |= found.words
 
@@ -194,10 +193,3 @@ def _weight(slot: Slot, value: Any, found: Support, chance: float) -> float:
 def _kind(slot: Slot) -> object:
     """The same words could fill any slot of one kind."""
     return slot.numeric or slot.shape.type, repr(slot.shape.enum), slot.timely, slot.prose
-
-
-def _is_a_label(source: Source, words: range) -> bool:
-    """Whether a number follows its noun, as in "print page 2", and so counts nothing."""
-    said, clause = source.said.words, source.said.clauses[source.said.words[words.start].clause]
-    noun_before = words.start > clause.start + 1 and not said[words.start - 1].filler
-    return noun_before and (words.stop not in clause or said[words.stop].filler)

@@ -191,7 +191,8 @@ def _loses_values(first: Step, second: Step) -> bool:
 
 def _joined(steps: Sequence[Step]) -> Step | None:
     """Several steps as one, unless two of them make the same call."""
-    if not steps or any(call in other.calls for one, other in itertools.combinations(steps, 2) for call in one.calls):
+    made = [[(call.name, call.arguments) for call in step.calls] for step in steps]  # ids only number a step's calls
+    if not steps or any(call in other for one, other in itertools.combinations(made, 2) for call in one):
         return None
     return Step(
         calls=tuple(call for step in steps for call in step.calls),

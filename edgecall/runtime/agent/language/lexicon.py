@@ -40,7 +40,7 @@ POINTERS = listed("it that there him her them they he she those same again too i
 FOREIGN = listed(
     """el la los las un una unos por favor que qué del al en es para con mi quiero pon der das den dem ein eine einen
     und bitte ist im mir ich wie von nach auf für le les une des du est et je moi dans pour quel quelle il di che per
-    uma um com não qual het een voor"""
+    uma um com não qual na pra luz liga ligar desliga desligar het een voor"""
 )
 
 # Verbs that go with any object, and so say little of which tool is meant.

@@ -16,7 +16,7 @@ _HALF_DAY = r"(?: ?[ap]\.?m\b| o['’]? ?clock| in the (?:morning|afternoon|even
 _TIME = (
     rf"(?:half|quarter|five|ten|twenty) (?:past|to) {_HOUR}{_HALF_DAY}?|noon|midday|midnight"
     rf"|(?:\d\d?:\d\d|{_HOUR} {_MINUTE}){_HALF_DAY}?|{_HOUR}(?:\.\d\d)?{_HALF_DAY}|(?<=\bat ){_HOUR}(?! ?[\w%°.])"
-    rf"|(?<![\d:]){_HOUR}(?= ?(?:[-–]|to|until|till) ?{_HOUR}(?::\d\d)?{_HALF_DAY})"  # the start of "2 to 3 pm"
+    rf"|(?<![\d:]){_HOUR}(?= ?(?:[-–]|to|until|till|and) ?{_HOUR}(?::\d\d)?{_HALF_DAY})"  # the start of "2 to 3 pm"
 )
 _DAY = rf"today|tonight|tomorrow|(?:(?:next|this) )?(?:{'|'.join(_WEEKDAYS)})"
 DAY = re.compile(rf"\b(?:{_DAY})\b", re.I)

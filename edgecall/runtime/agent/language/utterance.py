@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Literal
 
 from edgecall.runtime.agent.language import literals
-from edgecall.runtime.agent.language.lexicon import ACTING_VERBS, FOREIGN, JOINERS, fold
+from edgecall.runtime.agent.language.lexicon import ACTING_VERBS, FOREIGN, JOINERS, UNDOING_VERBS, fold
 from edgecall.runtime.wire.relevance import FILLERS, UNSPACED, stem
 
 Mood = Literal["", "negated", "conditional", "past", "question", "remark"]
@@ -50,7 +50,8 @@ _PATTERNS: list[tuple[Mood, str]] = [
                 r"(?!(?:forget|let me forget|know|mind|have(?! to)|care|worry|see|understand|remember) )"),
     ("negated", r"\b(?:(?:should|must|lets|better|please) not|you didnt|didnt (?:ask|say|want)|no reason to) "),
     ("negated", r"\b(?:wont|will not|refuse to|under no circumstances) "),
-    ("negated", r"\b(?:refrain from|hold off|avoid|instead of|except|without \w+ing(?= (?:on|off|the|a) )) "),
+    ("negated", r"\b(?:instead of|rather than|except|excluding|neither) "),
+    ("negated", r"\b(?:refrain from|hold off|avoid|without \w+ing(?= (?:on|off|the|a) )) "),
     ("negated", rf"{_OPENING}(?:not|forget about|skip the|nobody|no(?! (?:wait|make|actually|i|the|just|to|set) )) "),
     ("negated", r"\b(?P<at>leave) (?:\w+ ){1,6}(?:alone|as|be|untouched|unchanged|the way|where) "),
     ("negated", r"\b(?P<at>ill|i will|i can) (?:\w+ ){1,8}(?:myself|later) "),
@@ -199,7 +200,11 @@ class Utterance:
     def _has_a_title(self, clause: range) -> bool:
         """Whether a verb is followed by words with capitals, as in "play Never Let Me Go"."""
         verb, *title = self.words[clause.start : clause.stop][:4]
-        return verb.stem in ACTING_VERBS and len(title) == 3 and all(word.text[:2].istitle() for word in title)
+        return (
+            verb.stem in ACTING_VERBS - UNDOING_VERBS
+            and len(title) == 3
+            and all(word.text[:2].istitle() for word in title)
+        )
 
 
 def _words(text: str) -> Iterator[Word]:
