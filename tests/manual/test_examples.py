@@ -25,6 +25,8 @@ def reader(tiny_checkpoint, tiny_bundle, tmp_path, monkeypatch):
     """Its hub has a tiny checkpoint under every name, and it can connect only to its own servers."""
     furnish(tmp_path, tiny_checkpoint, tiny_bundle)
     monkeypatch.chdir(tmp_path)
+    # First: the hub client reads the environment once, on import, and later tests must not inherit this one.
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
