@@ -1,6 +1,7 @@
 """A window on the app's state: it chooses the screen, and redraws what has changed."""
 
 import asyncio
+import math
 import time
 
 import flet as ft
@@ -30,7 +31,8 @@ class Window:
         )
         self._clear_button = ft.TextButton("Clear", on_click=self._clear)
         self._body = ft.Container(width=style.WIDTH, expand=True, padding=ft.Padding.only(left=12, right=12, bottom=10))
-        self._next_draw: asyncio.TimerHandle | None = None
+        self._next_draw: asyncio.Handle | None = None
+        self._draw_at = math.inf  # kept here, since not every handle of uvloop's can tell its time
         self._changed_at = time.time()
         self._lay_out()
         page.on_connect = self._watch
@@ -67,15 +69,16 @@ class Window:
 
     def _changed(self) -> None:
         """The first change of a busy frame books a redraw, which the others share."""
-        self._changed_at, loop = time.time(), asyncio.get_running_loop()
+        self._changed_at = time.time()
         if not self._state.work:
             self._draw_in(0)
-        elif not self._next_draw or self._next_draw.when() > loop.time() + _FRAME_SECONDS:
+        elif self._draw_at > time.monotonic() + _FRAME_SECONDS:
             self._draw_in(_FRAME_SECONDS)
 
     def _draw_in(self, seconds: float | None) -> None:
         if self._next_draw:
             self._next_draw.cancel()
+        self._draw_at = math.inf if seconds is None else time.monotonic() + seconds
         self._next_draw = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self._draw)
 
     def _draw(self) -> None:
